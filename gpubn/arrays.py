@@ -1,0 +1,84 @@
+"""Array types, and ragged lists held in two flat arrays."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Bools = NDArray[np.bool_]
+Bits = NDArray[np.uint64]
+Codes = NDArray[np.uint8]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.signedinteger[Any]]
+
+MISSING = 255  # the code of an absent value; levels take 0 to 254
+
+
+def offsets(sizes: Array) -> Ints:
+    """Where each run starts when runs of these sizes lie end to end, then the total."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def expand(sizes: Ints) -> tuple[Ints, Ints]:
+    """For runs lying end to end: each element's run, and its position within that run."""
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    return run, np.arange(len(run)) - offsets(sizes)[run]
+
+
+def run_starts(values: Ints) -> Ints:
+    """The positions at which a sorted array of non-negative numbers takes a new value."""
+    return np.flatnonzero(np.diff(values, prepend=-1))
+
+
+class Lists(NamedTuple):
+    """One list of variables per row: row r is `members[start[r] : start[r + 1]]`."""
+
+    start: Ints  # int64
+    members: Ints  # int32
+
+    @classmethod
+    def empty(cls, n_rows: int) -> Self:
+        return cls(np.zeros(n_rows + 1, np.int64), np.zeros(0, np.int32))
+
+    @classmethod
+    def from_pairs(cls, n_rows: int, rows: Ints, members: Ints) -> Self:
+        """The members of a row keep the order in which they are given."""
+        order = np.argsort(rows, kind="stable")
+        return cls(offsets(np.bincount(rows, minlength=n_rows)), members[order].astype(np.int32))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.start) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.start)
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each member."""
+        return np.repeat(np.arange(self.n_rows), self.sizes)
+
+    def row(self, row: int) -> Ints:
+        return self.members[self.start[row] : self.start[row + 1]]
+
+    def take(self, rows: Ints) -> Self:
+        """A list for each of `rows`, which may repeat."""
+        sizes = self.start[rows + 1] - self.start[rows]
+        run, position = expand(sizes)
+        return type(self)(offsets(sizes), self.members[self.start[rows][run] + position])
+
+    def keep(self, wanted: Bools) -> Self:
+        """Only the members that are flagged."""
+        return type(self)(offsets(wanted)[self.start], self.members[wanted])
+
+    def append(self, rows: Ints, members: Ints) -> Self:
+        """Add members at the ends of their rows."""
+        return self.from_pairs(self.n_rows, np.concatenate([self.rows, rows]), np.concatenate([self.members, members]))
+
+    def holds(self, rows: Ints, members: Ints) -> Bools:
+        """For each pair, whether that row lists that member."""
+        return np.isin(rows.astype(np.int64) << 32 | members, self.rows << 32 | self.members)

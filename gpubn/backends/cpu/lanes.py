@@ -1,0 +1,181 @@
+"""Eight 64-bit integers as one numba value.
+
+LLVM maps it to the vector registers that the processor has (AVX-512, AVX2, NEON), whereas its automatic
+vectoriser gives up on most of our loops. Positions count elements from the start of a contiguous array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+Lanes = Any  # what type checkers see; only compiled code ever holds one
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_I64, WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, WIDTH), None))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [position])
+
+
+def _load(builder: Any, address: Any) -> Any:
+    return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _define_operator(functions: tuple[Callable[..., Any], ...], instruction: str) -> None:
+    def typing(_: Any) -> Any:
+        return lambda a, b: _LANES if a == b == _LANES else None
+
+    for function in functions:
+        type_callable(function)(typing)
+        lower_builtin(function, _LanesType, _LanesType)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+
+
+_define_operator((operator.add, operator.iadd), "add")
+_define_operator((operator.sub, operator.isub), "sub")
+_define_operator((operator.and_, operator.iand), "and_")
+_define_operator((operator.or_, operator.ior), "or_")
+_define_operator((operator.rshift,), "lshr")
+
+
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a numba function of one to three arguments from `emit(context, builder, argument types, *arguments)`."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typed(*kinds: Any) -> Any:
+            kinds = tuple(types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds)
+            return result(*kinds), lambda context, builder, _, arguments: emit(context, builder, kinds, *arguments)
+
+        # numba reads the number of arguments off the signature
+        forms = (lambda _, a: typed(a), lambda _, a, b: typed(a, b), lambda _, a, b, c: typed(a, b, c))
+        return intrinsic(forms[emit.__code__.co_argcount - 4])
+
+    return define
+
+
+@_operation(_LANES)
+def splat(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return _splat(builder, value)
+
+
+@_operation(_LANES)
+def load(context: Any, builder: Any, kinds: Any, array: Any, position: Any) -> Any:
+    return _load(builder, _address(context, builder, kinds[0], array, position))
+
+
+@_operation(types.void)
+def store(context: Any, builder: Any, kinds: Any, array: Any, position: Any, value: Any) -> Any:
+    address = _address(context, builder, kinds[0], array, position)
+    builder.store(value, builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+    return context.get_dummy_value()
+
+
+@_operation(_LANES)
+def popcount(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return _call(builder, "llvm.ctpop.v8i64", _VECTOR, value)
+
+
+@_operation(types.int64)
+def total(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return _call(builder, "llvm.vector.reduce.add.v8i64", _I64, value)
+
+
+@_operation(types.int64)
+def union(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    """The bitwise OR of the lanes."""
+    return _call(builder, "llvm.vector.reduce.or.v8i64", _I64, value)
+
+
+@_operation(types.boolean)
+def any_less(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
+    return _call(builder, "llvm.vector.reduce.or.v8i1", ir.IntType(1), builder.icmp_signed("<", a, b))
+
+
+@_operation(_LANES)
+def minimum(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def _gather(builder: Any, table: Any, index: Any) -> Any:
+    found = ir.Constant(_VECTOR, ir.Undefined)
+    for lane in map(_I32, range(WIDTH)):
+        entry = builder.load(builder.gep(table, [builder.extract_element(index, lane)]))
+        found = builder.insert_element(found, entry, lane)
+    return found
+
+
+def _permute(builder: Any, table: Any, index: Any, first: int, size: int) -> Any:
+    """Look up among `size` entries held in registers, 16 to an instruction."""
+    if size == 2 * WIDTH:
+        low, high = (_load(builder, builder.gep(table, [_I64(at)])) for at in (first, first + WIDTH))
+        return _call(builder, "llvm.x86.avx512.vpermi2var.q.512", _VECTOR, low, index, high)
+    half = size // 2
+    upper = builder.icmp_signed("!=", builder.and_(index, _VECTOR([half] * WIDTH)), _VECTOR(None))
+    return builder.select(upper, *(_permute(builder, table, index, at, half) for at in (first + half, first)))
+
+
+@_operation(_LANES)
+def look_up(context: Any, builder: Any, kinds: Any, array: Any, index: Any, largest: Any) -> Any:
+    """`array[index]`, where no index exceeds `largest`. The array must have 64 entries or more."""
+    table = _address(context, builder, kinds[0], array, _I64(0))
+    if "+avx512f" not in context.codegen().magic_tuple()[2].split(","):
+        return _gather(builder, table, index)
+    found = cgutils.alloca_once(builder, _VECTOR)
+    done = builder.append_basic_block()
+    for size in (16, 32, 64):
+        with builder.if_then(builder.icmp_signed("<", largest, _I64(size))):
+            builder.store(_permute(builder, table, index, 0, size), found)
+            builder.branch(done)
+    builder.store(_gather(builder, table, index), found)
+    builder.branch(done)
+    builder.position_at_end(done)
+    return builder.load(found)
+
+
+@_operation(types.int64)
+def lowest_bit(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
+    """The position of the lowest set bit of one word."""
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
+@_operation(types.void)
+def clear_bit(context: Any, builder: Any, kinds: Any, array: Any, position: Any, bit: Any) -> Any:
+    """Atomic, since threads clear bits in each other's rows."""
+    address = _address(context, builder, kinds[0], array, position)
+    builder.atomic_rmw("and", address, builder.not_(builder.shl(_I64(1), bit)), "monotonic")
+    return context.get_dummy_value()
+
+
+@_operation(types.int64)
+def bits_of(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return builder.bitcast(value, _I64)
+
+
+@_operation(types.float64)
+def float_of(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return builder.bitcast(value, ir.DoubleType())

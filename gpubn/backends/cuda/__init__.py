@@ -1,0 +1,1 @@
+"""The CuPy back end: launchers for the sources in `gpubn.kernels`."""

@@ -1,0 +1,108 @@
+"""The part of the G² test that no device changes: its integer arithmetic, thresholds and p-values.
+
+Half of G² is sum f(N_xyz) - sum f(N_xz) - sum f(N_yz) + sum f(N_z) with f(k) = k ln k. Kernels take f from one
+fixed-point table, so the statistic is the same integer on any device and in any order of summation.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from gpubn.arrays import MISSING, Codes, Floats, Ints, offsets
+from gpubn.backends import chi_square
+from gpubn.backends.interface import Tests
+
+MAX_PACKED_LEVELS = 32  # above this, bit planes cost more time and memory than counting row by row
+
+
+def fixed_point_scale(n_rows: int) -> int:
+    """2**36 up to 4 million rows; beyond, the largest power of two at which f(n_rows) leaves a bit to spare."""
+    return 2 ** min(36, int(62 - math.log2(max(n_rows * math.log(max(n_rows, 1)), 1))))
+
+
+def xlogx_table(n_rows: int, scale: int) -> Ints:
+    """f(k) for k up to `n_rows` (at least 64), in fixed point.
+
+    ln k is a sum of rounded logarithms of primes, so ln ab = ln a + ln b holds exactly, and so exact independence
+    gives exactly 0.
+    """
+    size = max(n_rows, 64) + 1
+    k = np.arange(size)
+    factor = k.copy()
+    for divisor in range(2, math.isqrt(size) + 1):
+        if factor[divisor] == divisor:
+            factor[divisor * divisor :: divisor] = divisor
+    logs = np.rint(np.log(np.maximum(factor, 1)) * scale).astype(np.int64)
+    for power in range(1, size.bit_length()):  # k // factor is at most k / 2, so it is already complete
+        span = slice(2**power, 2 ** (power + 1))
+        logs[span] += logs[k[span] // factor[span]]
+    return k * logs
+
+
+def largest_useful_df(n_rows: int, most_levels: int) -> int:
+    """Past this df, even the largest G² that the rows allow has p = 1 to double precision.
+
+    Such tests need no counting, which keeps every table within a small multiple of the number of rows.
+    """
+    largest_g2 = 2 * n_rows * math.log(max(most_levels, 2))
+    return int((7 + math.sqrt(49 + largest_g2)) ** 2)  # P(chi2 <= df - 2 sqrt(49 df)) <= e^-49 (Laurent and Massart)
+
+
+def possible_dfs(levels: Ints, largest: int) -> Ints:
+    """Every (r_x - 1)(r_y - 1) prod r_z up to `largest`, ascending."""
+    distinct = np.unique(levels[levels > 1]).astype(np.int64)
+    dfs = np.unique(np.outer(distinct - 1, distinct - 1))
+    dfs = dfs[dfs <= largest]
+    for factor in distinct.tolist():
+        while factor <= largest:
+            dfs = np.union1d(dfs, dfs[dfs <= largest // factor] * factor)
+            factor *= factor
+    return dfs
+
+
+class G2Test(ABC):
+    """A table of level codes, shape (variables, rows), with the look-up tables that every G² kernel needs."""
+
+    def __init__(self, codes: Codes, levels: Ints, alpha: float) -> None:
+        self.n_variables, self.n_rows = codes.shape
+        self.levels = levels.astype(np.int32)
+        self.log_alpha = math.log(alpha)
+        self.tests_run = 0
+        self.scale = fixed_point_scale(self.n_rows)
+        self.xlogx = xlogx_table(self.n_rows, self.scale)
+
+        most_levels = int(levels.max(initial=2))
+        self.largest_df = largest_useful_df(self.n_rows, most_levels)
+        dfs = possible_dfs(levels, self.largest_df)
+        critical = np.ceil(chi_square.critical_values(dfs.astype(np.float64), alpha) / 2 * self.scale)
+        # A pair is dependent from `critical` upwards. The last entry serves every larger df.
+        self.dfs = np.append(dfs, self.largest_df + 1)
+        self.critical = np.append(np.clip(critical, 1, 2**62).astype(np.int64), 2**62)
+        self.largest_table = min(4 * self.largest_df, most_levels ** min(self.n_variables, 40))
+
+        # Plane 0 is all zeros and plane 1 all ones. A variable then has a plane per level, and one more for
+        # "is present" if it has missing values.
+        self.incomplete = codes.max(axis=1, initial=0) == MISSING
+        n_planes = np.where(levels <= MAX_PACKED_LEVELS, levels + self.incomplete, 0)
+        self.first_plane = 2 + offsets(n_planes)
+        self.has_unpacked = not n_planes.all()
+        self.typical_levels = float(np.exp(np.log(levels).mean())) if len(levels) else 2.0
+
+    @abstractmethod
+    def statistics(self, tests: Tests) -> Ints:
+        """Half of G², times `scale`. It is 0 where df is above `largest_df`."""
+
+    def degrees_of_freedom(self, tests: Tests) -> Floats:
+        df = (self.levels[tests.x] - 1.0) * (self.levels[tests.y] - 1.0)
+        with np.errstate(over="ignore"):
+            np.multiply.at(df, tests.given.rows, self.levels[tests.given.members].astype(np.float64))
+        return df
+
+    def log_p(self, tests: Tests) -> Floats:
+        self.tests_run += len(tests.x)
+        return chi_square.log_tail(self.statistics(tests) * (2 / self.scale), self.degrees_of_freedom(tests))
+
+    def typical_cells(self, set_sizes: Ints) -> Floats:
+        """About how many cells a target and a conditioning set have; for estimates of time."""
+        return np.minimum(self.typical_levels ** np.minimum(set_sizes + 1.0, 40), self.largest_df)

@@ -1,0 +1,51 @@
+"""PC-stable (Colombo and Maathuis 2014)."""
+
+import numpy as np
+
+from gpubn.arrays import Lists, offsets
+from gpubn.backends.candidates import Candidates
+from gpubn.backends.interface import Search
+from gpubn.constraint.eliminate import eliminate, subsets_of
+from gpubn.constraint.tester import Tester
+from gpubn.parallel.checkpoint import Record
+
+
+def pc_stable(tester: Tester) -> Lists:
+    """Level k removes each edge that k neighbours of either end separate, as they stood when the level began."""
+    job, n = tester.job, tester.n_variables
+    saved = job.checkpoint.recall("skeleton, levels")
+    level, edges = (int(saved["next"]), Candidates(n, saved["word"], saved["bits"])) if saved else (1, None)
+    while True:
+        name = f"skeleton, level {level}"
+        if edges is not None and (edges.counts().max(initial=0) <= level or level > _deepest(tester)):
+            return edges.to_lists()
+        with job.phase("level 0" if edges is None else "order pools"):
+            edges, pools = _associates(tester, name, edges)
+        if level <= _deepest(tester):
+            with job.phase(f"level {level}"):
+                edges = eliminate(tester, name, subsets_of(pools, level, level), edges, mutual=True)
+        level += 1
+        job.checkpoint.keep("skeleton, levels", {"next": level, "word": edges.word, "bits": edges.bits}, replaces=name)
+
+
+def _deepest(tester: Tester) -> int:
+    return tester.n_variables if tester.max_conditioning is None else tester.max_conditioning
+
+
+def _associates(tester: Tester, name: str, edges: Candidates | None) -> tuple[Candidates, Lists]:
+    """The marginally dependent pairs among `edges` (default: all), and each variable's partners, strongest first.
+
+    Strong associates separate the most pairs, so trying them first saves most of the tests.
+    """
+    n = tester.n_variables
+
+    def order(block: range) -> Record:
+        targets = np.arange(block.start, block.stop)
+        kept, pools = tester.order(targets, Candidates.everyone(n, targets) if edges is None else edges.within(block))
+        return {"word": kept.word, "bits": kept.bits, "sizes": pools.sizes, "members": pools.members}
+
+    partners = n if edges is None else edges.counts().mean()
+    marginal = Search.given_all(Lists.empty(n), np.zeros(1, np.int64))
+    seconds_each = tester.backend.search_seconds(marginal, np.array([partners], np.int64))[0]
+    found = tester.job.in_blocks(f"{name}, marginal tests", n, seconds_each, order)
+    return Candidates(n, found["word"], found["bits"]), Lists(offsets(found["sizes"]), found["members"])

@@ -1,0 +1,26 @@
+"""Faults that the user can mend, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class GpubnError(Exception):
+    """Its text names the cause and the remedy, so the command prints it without a traceback."""
+
+
+class InputError(GpubnError, ValueError):
+    """The data, a file or an option cannot be used as given."""
+
+
+class SetupError(GpubnError, RuntimeError):
+    """The machine lacks something that the job needs: a GPU, memory, a matching MPI."""
+
+
+class GpubnWarning(UserWarning):
+    """The job goes on, but treats part of the data specially."""
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """Quote the first few names and count the rest."""
+    listed = list(names)
+    shown = ", ".join(repr(name) for name in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

@@ -1,0 +1,1 @@
+"""From what users bring to a table of level codes."""
