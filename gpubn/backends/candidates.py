@@ -81,6 +81,15 @@ class Candidates(NamedTuple):
         first, end = np.searchsorted(self.word, np.array([targets.start, targets.stop]) * words_for(self.n_variables))
         return self._replace(word=self.word[first:end], bits=self.bits[first:end])
 
+    def span(self) -> range:
+        """A range of variables that holds every candidate."""
+        start, width = self.row_starts(), words_for(self.n_variables)
+        filled = np.flatnonzero(np.diff(start))
+        if not len(filled):
+            return range(0)
+        first, last = (self.word[start[filled]] % width).min(), (self.word[start[filled + 1] - 1] % width).max()
+        return range(64 * first, min(64 * (last + 1), self.n_variables))
+
     def firsts(self) -> tuple[Ints, Ints]:
         """The targets that have a candidate, and the first of each."""
         stored = np.flatnonzero(self.bits)

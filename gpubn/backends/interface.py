@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from gpubn.arrays import Array, Bits, Floats, Ints, Lists
+from gpubn.arrays import Array, Bits, Floats, Ints, Lists, offsets
 from gpubn.backends.candidates import Candidates
 
 
@@ -53,6 +53,13 @@ class Shortlists(NamedTuple):
 
     lists: Lists
     rough_log_p: Floats  # float32
+
+    @classmethod
+    def join(cls, parts: list[tuple[Ints, Ints, Floats]]) -> Self:
+        """From the sizes, members and scores of consecutive ranges of items."""
+        nothing = np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
+        sizes, members, scores = parts[0] if len(parts) == 1 else map(np.concatenate, zip(nothing, *parts, strict=True))
+        return cls(Lists(offsets(sizes), members), scores)
 
 
 ROUGH_MARGIN = 0.2  # a back end's rough log p may miss the true order by this much...

@@ -34,11 +34,19 @@ def first_given_blanket(tester: Tester, blankets: Lists, targets: Ints) -> tuple
     return np.concatenate(grown)[order], np.concatenate(added)[order]
 
 
+def _thin_out(tester: Tester, members: Lists, targets: Ints, live: Candidates) -> Candidates:
+    """Try all members together first: that one set separates most of what their many subsets would."""
+    sizes, limit = members.sizes[targets], tester.max_conditioning
+    worthwhile = targets[(sizes >= 2) & (limit is None or sizes <= limit)]
+    return tester.eliminate(Search.given_all(members, worthwhile), live) if len(worthwhile) else live
+
+
 def max_min(tester: Tester, members: Lists, targets: Ints, live: Candidates) -> tuple[Candidates, Ints, Ints]:
     """MMPC's choice: the inseparable candidate whose largest log p over the members' subsets is smallest.
 
     Old subsets are tested again. That costs a third more, and spares a score per pair that ranks would have to exchange.
     """
+    live = _thin_out(tester, members, targets, live)
     end = count_subsets(tester.n_variables, members.sizes[targets], tester.max_conditioning)
     return tester.strongest(Search(members, targets, np.zeros_like(end), np.zeros_like(end), end), live)
 
@@ -50,6 +58,9 @@ def strongest_marginal(tester: Tester, members: Lists, targets: Ints, live: Cand
     """
     limit = tester.max_conditioning
     if len(members.members) and limit != 0:
-        end = count_subsets(tester.n_variables, members.sizes[targets] - 1, None if limit is None else limit - 1)
+        live = _thin_out(tester, members, targets, live)
+        others = members.sizes[targets] - 1
+        end = count_subsets(tester.n_variables, others, None if limit is None else limit - 1)
+        end -= (others > 0) & (limit is None or others < limit)  # the last subset has just been tried
         live = tester.eliminate(Search(members, targets, np.ones_like(end), np.zeros_like(end), end), live)
     return tester.strongest(Search.given_all(Lists.empty(tester.n_variables), targets), live)

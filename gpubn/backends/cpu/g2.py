@@ -8,8 +8,9 @@ import numpy as np
 from gpubn.arrays import Array, Bits, Codes, Floats, Ints, Lists, offsets
 from gpubn.backends.candidates import Candidates, words_for
 from gpubn.backends.cpu.lanes import WIDTH
-from gpubn.backends.cpu.layout import TILE, Layout, Scratch, aligned, new_scratch, pack_planes, pack_tiles
-from gpubn.backends.cpu.search import CHEAPEST, SWEEP, Items, Ranking, search_items, test_singly
+from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch, aligned, new_scratch, pack_planes, pack_tiles
+from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, Items, search_items, test_singly
+from gpubn.backends.cpu.slots import Pairs, Ranking
 from gpubn.backends.cpu.workers import Workers
 from gpubn.backends.g2 import G2Test
 from gpubn.backends.interface import Search, Shortlists, Tests
@@ -36,10 +37,24 @@ class CpuG2(G2Test):
             lambda first, end: pack_planes(codes, levels, self.first_plane, self._planes, slice(first, end)),
             np.full(self.n_variables, 20 * self.n_rows * _CYCLE),
         )
+        slots = np.arange((self.n_variables // WIDTH + 1) * WIDTH)
+        by_runs = method in (CHEAPEST, RUNS) and not (self.has_unpacked or self.incomplete.any())
         self._layout = Layout(
-            codes, self.levels.astype(np.int64), self.incomplete, self.first_plane, self.has_unpacked, n_words, stride, flat,
-            self.xlogx, self.dfs, self.critical, float(self.scale),
-        )  # fmt: skip
+            codes=codes,
+            levels=self.levels.astype(np.int64),
+            everyone=np.where(slots < self.n_variables, slots, -1),
+            incomplete=self.incomplete,
+            first_plane=self.first_plane,
+            has_unpacked=self.has_unpacked,
+            run_cells=MAX_MASKS // int(levels.max(initial=2)) if by_runs else 0,
+            n_words=n_words,
+            stride=stride,
+            planes=flat,
+            xlogx=self.xlogx,
+            dfs=self.dfs,
+            critical=self.critical,
+            scale=float(self.scale),
+        )
 
     @functools.cached_property
     def _tiles(self) -> Ints:
@@ -49,9 +64,10 @@ class CpuG2(G2Test):
         self._workers.map(pack, np.full(n_tiles, 2 * TILE * self.n_rows * _CYCLE))
         return tiles
 
-    def _scratch(self) -> Scratch:
+    def _scratch(self) -> tuple[Scratch, Scratch]:
+        """This thread's memory for candidates, and for pools."""
         if not hasattr(self._per_thread, "scratch"):
-            self._per_thread.scratch = new_scratch(self._layout, self.largest_table)
+            self._per_thread.scratch = new_scratch(self._layout, self.largest_table), new_scratch(self._layout, 0)
         return self._per_thread.scratch
 
     def _largest_sets(self, search: Search) -> Ints:
@@ -84,36 +100,35 @@ class CpuG2(G2Test):
         bits, n_candidates = candidates.bits.copy(), candidates.counts()[search.target]
         items = Items(
             *search.pools, search.target, search.n_fixed, *subset_sizes(self.n_variables, search.n_free, search.first),
-            search.end - search.first, binomials(self.n_variables), candidates.row_starts(), candidates.word,
-            bits.view(np.int64), mutual, self._method,
+            search.end - search.first, binomials(self.n_variables), self._method,
         )  # fmt: skip
+        pairs = Pairs(candidates.row_starts(), candidates.word, bits.view(np.int64), mutual)
         # The tiles double the memory, and serve only sets of some depth with many candidates.
         may_sweep = (self.typical_cells(self._largest_sets(search)) > 12) & (n_candidates > 32)
         tiles = self._tiles if may_sweep.any() or self._method == SWEEP else aligned(0)
         n_listed = np.zeros_like(search.target)
 
-        def run(first: int, end: int) -> tuple[int, Ints, Floats]:
+        def run(first: int, end: int) -> tuple[int, tuple[Ints, Ints, Floats]]:
             ranking = _NO_RANKING
             if keep_all is not None:
                 room = n_candidates[first:end].sum()
                 ranking = Ranking(keep_all, n_listed, np.empty(room, np.int32), np.empty(room, np.float32))
-            n_tests = search_items(self._layout, tiles, self._scratch(), items, ranking, first, end)
-            used = n_listed[first:end].sum()
-            members, scores = ranking.members[:used].copy(), ranking.rough_log_p[:used].copy()
+            n_tests = search_items(self._layout, tiles, *self._scratch(), items, pairs, ranking, first, end)
+            sizes = n_listed[first:end]
+            members, scores = ranking.members[: sizes.sum()], ranking.rough_log_p[: sizes.sum()]
             if in_order:
-                return n_tests, _strongest_first(n_listed[first:end], members, scores), scores[:0]
-            return n_tests, members, scores
+                return n_tests, (sizes, _strongest_first(sizes, members, scores), _NO_RANKING.rough_log_p)
+            return n_tests, (sizes, members.copy(), scores.copy())
 
-        nothing = (0, _NO_RANKING.members, _NO_RANKING.rough_log_p)
-        n_tests, members, scores = zip(nothing, *self._workers.map(run, self.search_seconds(search, n_candidates)), strict=True)
-        self.tests_run += sum(n_tests)
-        return bits, Shortlists(Lists(offsets(n_listed), np.concatenate(members)), np.concatenate(scores))
+        results = self._workers.map(run, self.search_seconds(search, n_candidates))
+        self.tests_run += sum(n_tests for n_tests, _ in results)
+        return bits, Shortlists.join([listed for _, listed in results])
 
     def statistics(self, tests: Tests) -> Ints:
         out = np.empty(len(tests.x), np.int64)
         x, y = tests.x.astype(np.int64), tests.y.astype(np.int64)
         self._workers.map(
-            lambda first, end: test_singly(self._layout, self._scratch(), x, y, *tests.given, out, first, end),
+            lambda first, end: test_singly(self._layout, self._scratch()[0], x, y, *tests.given, out, first, end),
             self.test_seconds(tests.given.sizes),
         )
         return out

@@ -111,9 +111,17 @@ def union(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.or.v8i64", _I64, value)
 
 
-@_operation(types.boolean)
-def any_less(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
-    return _call(builder, "llvm.vector.reduce.or.v8i1", ir.IntType(1), builder.icmp_signed("<", a, b))
+@_operation(types.int64)
+def less(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a < b."""
+    return builder.zext(builder.bitcast(builder.icmp_signed("<", a, b), ir.IntType(WIDTH)), _I64)
+
+
+@_operation(_LANES)
+def choose(context: Any, builder: Any, kinds: Any, lanes: Any, a: Any, b: Any) -> Any:
+    """a in the lanes whose bit is set, b in the others."""
+    flags = builder.bitcast(builder.trunc(lanes, ir.IntType(WIDTH)), ir.VectorType(ir.IntType(1), WIDTH))
+    return builder.select(flags, a, b)
 
 
 @_operation(_LANES)
@@ -164,10 +172,10 @@ def lowest_bit(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
 
 
 @_operation(types.void)
-def clear_bit(context: Any, builder: Any, kinds: Any, array: Any, position: Any, bit: Any) -> Any:
+def clear_bits(context: Any, builder: Any, kinds: Any, array: Any, position: Any, bits: Any) -> Any:
     """Atomic, since threads clear bits in each other's rows."""
     address = _address(context, builder, kinds[0], array, position)
-    builder.atomic_rmw("and", address, builder.not_(builder.shl(_I64(1), bit)), "monotonic")
+    builder.atomic_rmw("and", address, builder.not_(bits), "monotonic")
     return context.get_dummy_value()
 
 

@@ -17,9 +17,11 @@ MAX_MASKS = 1024  # a target and set with more cells than this are not counted o
 class Layout(NamedTuple):
     codes: Codes  # [variable, row]
     levels: Ints
+    everyone: Ints  # the variables, then -1 up to the number of slots
     incomplete: Bools
     first_plane: Ints
     has_unpacked: bool  # some variable has too many levels for planes
+    run_cells: int  # `runs` applies up to this many cells before z or y joins the set; 0 if it cannot apply
     n_words: int  # that hold rows
     stride: int  # words per plane, in whole vectors
     planes: Ints  # [plane, word], flat
@@ -33,9 +35,10 @@ class Scratch(NamedTuple):
     """A slot is one candidate of the item at hand. Slots come in blocks of `WIDTH`."""
 
     who: Ints  # [slot]: the candidate, or -1 once separated
-    where: Ints  # [slot]: its word in the candidate set
+    word_at: Ints  # [candidate // 64]: the position of that word in the candidate set
     statistic: Ints  # [slot]
     critical: Ints  # [slot]
+    gain: Ints  # [slot]: see `runs`
     lowest: Ints  # [slot]: the smallest statistic since df last changed
     df: Floats  # [slot]
     weakest: Floats  # [slot]: the largest rough log p
@@ -63,15 +66,16 @@ def aligned(n_words: int) -> Ints:
 
 def new_scratch(layout: Layout, largest_table: int) -> Scratch:
     n_variables, n_rows = layout.codes.shape
-    n_blocks = n_variables // WIDTH + 1
-    n_slots = n_blocks * WIDTH
+    n_slots = len(layout.everyone)
+    n_blocks = n_slots // WIDTH
     # At worst, each of the widest variables sets the width of a block.
     block_planes = int(np.sort(np.diff(layout.first_plane))[-n_blocks:].sum()) + n_blocks
     return Scratch(
         who=aligned(n_slots),
-        where=aligned(n_slots),
+        word_at=aligned(n_slots // 64 + 1),
         statistic=aligned(n_slots),
         critical=aligned(n_slots),
+        gain=aligned(n_slots),
         lowest=aligned(n_slots),
         df=np.zeros(n_slots),
         weakest=np.zeros(n_slots),

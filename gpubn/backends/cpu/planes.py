@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gpubn.arrays import Ints
 from gpubn.backends.cpu.jit import inline, routine
-from gpubn.backends.cpu.lanes import WIDTH, Lanes, any_less, load, look_up, popcount, splat, store, total
+from gpubn.backends.cpu.lanes import WIDTH, Lanes, less, load, look_up, popcount, splat, store, total
 from gpubn.backends.cpu.layout import MAX_MASKS, Layout, Scratch
 from gpubn.backends.g2 import MAX_PACKED_LEVELS
 
@@ -12,24 +13,24 @@ ROUNDING_PER_ROW = 128
 
 
 @routine
-def pack_blocks(layout: Layout, scratch: Scratch, n_slots: int) -> int:
-    """Interleave the candidates' planes, a lane each, and return the planes in all blocks.
+def pack_blocks(layout: Layout, scratch: Scratch, who: Ints, n_slots: int) -> None:
+    """Interleave the planes of the variables in `who`, a lane each.
 
     The last level is left out: its count is the cell's size less the others. A block with missing values starts
     with the planes that give those sizes.
     """
-    n_words, at, n_planes = layout.n_words, 0, 0
+    n_words, at = layout.n_words, 0
     for block in range(n_slots // WIDTH):
         levels, incomplete = 0, False
         for slot in range(block * WIDTH, (block + 1) * WIDTH):
-            y = scratch.who[slot]
+            y = who[slot]
             if y >= 0 and layout.levels[y] <= MAX_PACKED_LEVELS:
                 levels, incomplete = max(levels, layout.levels[y]), incomplete | layout.incomplete[y]
         scratch.block_start[block], scratch.block_levels[block] = at, levels
         scratch.block_incomplete[block] = incomplete
         for level in range(-1 if incomplete else 0, levels - 1):
             for lane in range(WIDTH):
-                y, plane = scratch.who[block * WIDTH + lane], 0
+                y, plane = who[block * WIDTH + lane], 0
                 if y >= 0 and level < layout.levels[y] <= MAX_PACKED_LEVELS:
                     if level >= 0:
                         plane = layout.first_plane[y] + level
@@ -39,8 +40,6 @@ def pack_blocks(layout: Layout, scratch: Scratch, n_slots: int) -> int:
                     source = np.uint64(plane * layout.stride + word)
                     scratch.blocks[np.uint64(at + word * WIDTH + lane)] = layout.planes[source]
             at += n_words * WIDTH
-            n_planes += 1
-    return n_planes
 
 
 @inline
@@ -54,7 +53,7 @@ def _intersect(layout: Layout, scratch: Scratch, source: int, plane: int, target
     return total(size)
 
 
-@routine
+@inline
 def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
     """Leave the masks of the cells at the start of `scratch.masks`, by stratum, and return the number of strata.
 
@@ -147,16 +146,18 @@ def _any_stratum(layout: Layout, scratch: Scratch, block: int, first_cell: int, 
     return share + look_up(xlogx, present, n_rows)
 
 
-@routine
-def plane_statistics(layout: Layout, scratch: Scratch, n_slots: int, n_strata: int, exact: bool) -> None:
-    """Fill `scratch.statistic`. Unless `exact`, a block stops as soon as all its lanes are sure to be dependent."""
+@inline
+def plane_statistics(
+    layout: Layout, scratch: Scratch, first_slot: int, end_slot: int, n_strata: int, offset: int, exact: bool
+) -> None:
+    """Fill `scratch.statistic`, plus an offset. Unless `exact`, a block stops once all its lanes are surely dependent."""
     rounding = splat(ROUNDING_PER_ROW * layout.codes.shape[1])
-    for block in range(n_slots // WIDTH):
+    for block in range(first_slot // WIDTH, end_slot // WIDTH):
         enough = load(scratch.critical, block * WIDTH) + rounding
         ternary = scratch.block_levels[block] == 3 and not scratch.block_incomplete[block]
-        statistic, first_cell = splat(0), 0
+        statistic, first_cell = splat(offset), 0
         for stratum in range(n_strata):
-            if not exact and not any_less(statistic, enough):
+            if not exact and not less(statistic, enough):
                 break
             end_cell = scratch.stratum_end[stratum]
             if ternary:
