@@ -1,1 +1,49 @@
+"""Learn Bayesian networks from large tables, with the same graph on any hardware."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gpubn.errors import GpubnError, GpubnWarning, InputError, SetupError
+
+if TYPE_CHECKING:
+    from gpubn.learning import learn
+    from gpubn.results.compare import Comparison, compare
+    from gpubn.results.network import Edge, Network
+    from gpubn.simulation.simulate import Simulation, simulate
+
 __version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "Edge",
+    "GpubnError",
+    "GpubnWarning",
+    "InputError",
+    "Network",
+    "SetupError",
+    "Simulation",
+    "compare",
+    "learn",
+    "simulate",
+]
+
+# Loaded on first use, so that `gpubn --help` does not wait for NumPy and SciPy.
+_HOMES = {
+    "learn": "learning",
+    "compare": "results.compare",
+    "Comparison": "results.compare",
+    "Edge": "results.network",
+    "Network": "results.network",
+    "simulate": "simulation.simulate",
+    "Simulation": "simulation.simulate",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpubn' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"gpubn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

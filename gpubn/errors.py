@@ -1,5 +1,6 @@
 """Faults that the user can mend, and the wording they share."""
 
+import traceback
 from collections.abc import Iterable
 
 
@@ -24,3 +25,12 @@ def some(names: Iterable[str], most: int = 8) -> str:
     listed = list(names)
     shown = ", ".join(repr(name) for name in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def describe(error: BaseException) -> str:
+    """A plain message for what the user can mend, and a traceback for our own bugs."""
+    if isinstance(error, MemoryError):
+        return f"Error: out of memory ({error}). Use fewer variables, fewer ranks per node, or a larger machine."
+    if isinstance(error, GpubnError):
+        return " ".join(["Error:", str(error), *getattr(error, "__notes__", ())])
+    return "".join(traceback.format_exception(error)).rstrip()

@@ -10,10 +10,12 @@ from gpubn.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+PARTIAL = ".partial-"
+
 
 def _beside(path: Path) -> Path:
     """A hidden name in the same folder. It keeps the suffix, from which writers take the format."""
-    return path.with_name(f".partial-{secrets.token_hex(4)}{''.join(path.suffixes[-2:])}")
+    return path.with_name(f"{PARTIAL}{secrets.token_hex(4)}{''.join(path.suffixes[-2:])}")
 
 
 def _cannot_write(path: PathLike, error: OSError) -> InputError:

@@ -1,5 +1,7 @@
 """The choices that the command and the Python functions share. Importing this loads nothing heavy."""
 
+import math
+from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from gpubn.errors import InputError
@@ -13,12 +15,19 @@ Test = Literal["auto", "g2"]
 Variables = Literal["rows", "columns"]
 
 
-def check_choice(name: str, value: object, choices: Any) -> None:
-    if value not in get_args(choices):
+def check_choice(name: str, value: object, choices: Any, optional: bool = False) -> None:
+    if value not in get_args(choices) and not (optional and value is None):
         raise InputError(f"{name} must be one of {', '.join(get_args(choices))}; got {value!r}.")
 
 
-def check_whole(name: str, value: Any, lowest: int, highest: int | None = None) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not lowest <= value <= (highest or value):
-        bounds = f"from {lowest:,} to {highest:,}" if highest else f"of at least {lowest:,}"
+def check_between(name: str, value: Any, low: float, high: float) -> None:
+    if not (isinstance(value, Real) and low < float(value) < high):
+        raise InputError(
+            f"{name} must be a number above {low}{f' and below {high}' * (high < math.inf)}; got {value!r}."
+        )
+
+
+def check_whole(name: str, value: Any, lowest: int, highest: float = math.inf, optional: bool = False) -> None:
+    if not (isinstance(value, Integral) and lowest <= int(value) <= highest) and not (optional and value is None):
+        bounds = f"from {lowest:,} to {highest:,}" if highest < math.inf else f"of at least {lowest:,}"
         raise InputError(f"{name} must be a whole number {bounds}; got {value!r}.")

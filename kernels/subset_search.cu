@@ -8,6 +8,8 @@
 // present values. The launcher defines:
 //   SET_SIZE            the members of each set
 //   X_LEVELS, Y_PLANES  how many levels of the target and planes of a candidate are counted at once
+//   ONE_TARGET          all sets of a group have the same target, whose planes are then loaded once
+//   TENSOR_CORES        0 takes the fallback that cards before sm_80 always take
 //   DERIVE_LAST         nothing is missing and one pass covers all levels, so the last is the total less the others
 
 constexpr int GROUPS = 2;  // of 8 candidates, per warp; more would spill registers
@@ -15,9 +17,9 @@ constexpr int GROUPS = 2;  // of 8 candidates, per warp; more would spill regist
 // counts += popcount(row & column). With g = lane / 4 and t = lane % 4, a lane supplies 64 bits of rows g and g + 8
 // and of column g, and receives the cells (g, 2t), (g, 2t + 1), (g + 8, 2t) and (g + 8, 2t + 1).
 __device__ __forceinline__ void and_popcount(int* counts, uint2 upper, uint2 lower, uint2 column) {
-#if defined(CUDA_ON_CPU) && !defined(NO_TENSOR_CORES)
+#if defined(CUDA_ON_CPU) && TENSOR_CORES
   mma_b1_and_popc(counts, upper.x, lower.x, upper.y, lower.y, column.x, column.y);
-#elif __CUDA_ARCH__ >= 800 && !defined(NO_TENSOR_CORES)
+#elif __CUDA_ARCH__ >= 800 && TENSOR_CORES
   asm volatile(
       "mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc"
       " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
@@ -72,22 +74,27 @@ extern "C" __global__ void __launch_bounds__(128, X_LEVELS * Y_PLANES <= 6 ? 3 :
   auto candidate = [&](int i) { return who[group->first_slot + min(first_candidate + i, n_candidates - 1)]; };
   auto offset_of = [&](int64 plane) { return (unsigned)(plane * plane_stride + t); };
 
+  // Index SET_SIZE of these arrays is the target. Loading them here keeps chains of loads out of the loops.
   const int number[2] = {(first_row + g) / rows_per_set, (first_row + g + 8) / rows_per_set};
-  const int* const first_set = sets + group->first_set * (MEMBERS + SET_SIZE);
-  auto set_of = [&](int half) { return first_set + (int64)min(number[half], n_sets - 1) * (MEMBERS + SET_SIZE); };
-  int n_strata[2];
+  int n_strata[2], n_levels[2][SET_SIZE + 1];
+  unsigned first_at[2][SET_SIZE + 1];
 #pragma unroll
   for (int half = 0; half < 2; half++) {
-    n_strata[half] = number[half] < n_sets ? set_of(half)[STRATA] : 0;
-    for (int i = 0; i < SET_SIZE; i++)
-      if (!packed_levels[set_of(half)[MEMBERS + i]]) n_strata[half] = 0;
+    const int* set = sets + (group->first_set + min(number[half], n_sets - 1)) * (MEMBERS + SET_SIZE);
+    n_strata[half] = set[STRATA] * (number[half] < n_sets);
+#pragma unroll
+    for (int i = 0; i <= SET_SIZE; i++) {
+      const int variable = i < SET_SIZE ? set[MEMBERS + i] : ONE_TARGET ? group->target : set[TARGET];
+      n_levels[half][i] = packed_levels[variable], first_at[half][i] = offset_of(first_plane[variable]);
+      if (!n_levels[half][i]) n_strata[half] = 0;
+    }
   }
   const int most_strata = largest_in_warp(max(n_strata[0], n_strata[1]));
 
 #if DERIVE_LAST
   constexpr int most_x_levels = X_LEVELS, most_y_planes = Y_PLANES;
 #else
-  const int most_x_levels = largest_in_warp(max(packed_levels[set_of(0)[TARGET]], packed_levels[set_of(1)[TARGET]]));
+  const int most_x_levels = largest_in_warp(max(n_levels[0][SET_SIZE], n_levels[1][SET_SIZE]));
   const int most_y_planes = largest_in_warp(packed_levels[candidate(threadIdx.x % (8 * GROUPS))]) + 1;
 #endif
 
@@ -98,27 +105,25 @@ extern "C" __global__ void __launch_bounds__(128, X_LEVELS * Y_PLANES <= 6 ? 3 :
 #pragma unroll
     for (int q = 0; q < GROUPS; q++) {
       const int y = candidate(8 * q + g), y_levels = packed_levels[y];
-      const int64 present = first_plane[y + 1] - first_plane[y] > y_levels ? first_plane[y + 1] - 1 : ONES_PLANE;
+      const int64 first = first_plane[y], end = first_plane[y + 1], present = end - first > y_levels ? end - 1 : ONES_PLANE;
 #pragma unroll
       for (int b = 0; b < Y_PLANES; b++) {
         const int level = first_y + b - !DERIVE_LAST;
-        y_at[q][b] = offset_of(level < 0 ? present : level < y_levels ? first_plane[y] + level : ZERO_PLANE);
+        y_at[q][b] = offset_of(level < 0 ? present : level < y_levels ? first + level : ZERO_PLANE);
       }
     }
 
     for (int first_stratum = first_row % rows_per_set; first_stratum < most_strata; first_stratum += rows_per_set) {
       unsigned member_at[2][SET_SIZE + 1];
-      bool exists[2];
 #pragma unroll
       for (int half = 0; half < 2; half++) {
         unsigned digits = first_stratum + (rows_per_set > 1 ? g + 8 * half : 0);
-        exists[half] = digits < n_strata[half];
+        const bool exists = digits < n_strata[half];
 #pragma unroll
         for (int i = 0; i < SET_SIZE; i++) {
-          const int member = set_of(half)[MEMBERS + i];
-          const unsigned n_levels = max(packed_levels[member], 1);
-          member_at[half][i] = offset_of(exists[half] ? first_plane[member] + digits % n_levels : ZERO_PLANE);
-          digits /= n_levels;
+          const unsigned base = max(n_levels[half][i], 1);
+          member_at[half][i] = exists ? first_at[half][i] + digits % base * plane_stride : offset_of(ZERO_PLANE);
+          digits /= base;
         }
       }
 
@@ -126,14 +131,12 @@ extern "C" __global__ void __launch_bounds__(128, X_LEVELS * Y_PLANES <= 6 ? 3 :
       for (int first_x = 0; first_x < most_x_levels; first_x += X_LEVELS) {
         unsigned x_at[2][X_LEVELS];
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-          const int x = set_of(half)[TARGET];
+        for (int half = 0; half < 2; half++)
 #pragma unroll
           for (int a = 0; a < X_LEVELS; a++) {
-            const bool real = exists[half] && first_x + a < packed_levels[x];
-            x_at[half][a] = offset_of(real ? first_plane[x] + first_x + a : ZERO_PLANE);
+            const bool exists = first_x + a < n_levels[half][SET_SIZE];
+            x_at[half][a] = exists ? first_at[half][SET_SIZE] + (first_x + a) * plane_stride : offset_of(ZERO_PLANE);
           }
-        }
 
         int cells[GROUPS][X_LEVELS][Y_PLANES][4] = {}, sizes[X_LEVELS][4] = {};
 #pragma unroll 1

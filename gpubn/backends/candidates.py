@@ -88,7 +88,7 @@ class Candidates(NamedTuple):
         if not len(filled):
             return range(0)
         first, last = (self.word[start[filled]] % width).min(), (self.word[start[filled + 1] - 1] % width).max()
-        return range(64 * first, min(64 * (last + 1), self.n_variables))
+        return range(64 * int(first), min(64 * (int(last) + 1), self.n_variables))
 
     def firsts(self) -> tuple[Ints, Ints]:
         """The targets that have a candidate, and the first of each."""

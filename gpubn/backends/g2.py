@@ -11,8 +11,9 @@ import numpy as np
 
 from gpubn.arrays import MISSING, Codes, Floats, Ints, offsets
 from gpubn.backends import chi_square
-from gpubn.backends.interface import Tests
+from gpubn.backends.interface import Search, Tests
 
+ZERO_PLANE, ONES_PLANE = 0, 1
 MAX_PACKED_LEVELS = 32  # above this, bit planes cost more time and memory than counting row by row
 
 
@@ -81,13 +82,12 @@ class G2Test(ABC):
         self.critical = np.append(np.clip(critical, 1, 2**62).astype(np.int64), 2**62)
         self.largest_table = min(4 * self.largest_df, most_levels ** min(self.n_variables, 40))
 
-        # Plane 0 is all zeros and plane 1 all ones. A variable then has a plane per level, and one more for
-        # "is present" if it has missing values.
+        # After the two constant planes, a variable has one per level, and one for "is present" if it has missing values.
         self.incomplete = codes.max(axis=1, initial=0) == MISSING
         n_planes = np.where(levels <= MAX_PACKED_LEVELS, levels + self.incomplete, 0)
         self.first_plane = 2 + offsets(n_planes)
         self.has_unpacked = not n_planes.all()
-        self.typical_levels = float(np.exp(np.log(levels).mean())) if len(levels) else 2.0
+        self.typical_levels = float(np.sqrt((levels**2.0).mean())) if len(levels) else 2.0  # wide ones cost most
 
     @abstractmethod
     def statistics(self, tests: Tests) -> Ints:
@@ -106,3 +106,12 @@ class G2Test(ABC):
     def typical_cells(self, set_sizes: Ints) -> Floats:
         """About how many cells a target and a conditioning set have; for estimates of time."""
         return np.minimum(self.typical_levels ** np.minimum(set_sizes + 1.0, 40), self.largest_df)
+
+    def expected_strata(self, search: Search, item: Ints, n_chosen: Ints) -> Floats:
+        """About how many strata the sets of some items have, given their numbers of free members."""
+        log_strata = n_chosen * math.log(self.typical_levels)
+        if search.n_fixed.any():
+            before = np.concatenate([[0], np.cumsum(np.log(self.levels)[search.pools.members])])
+            end = search.pools.start[search.target[item] + 1]
+            log_strata += before[end] - before[end - search.n_fixed[item]]
+        return np.rint(np.exp(np.minimum(log_strata, math.log(self.largest_df))))

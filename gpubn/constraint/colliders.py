@@ -1,4 +1,4 @@
-"""The evidence for X -> Z <- Y, from fresh tests on the final skeleton, so that it does not depend on the learner's path."""
+"""The evidence for X -> Z <- Y, from fresh tests on the final skeleton, whichever learner found that."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The grow phase: give each target of a block one more member. Each function returns the targets that grew, and by what."""
+"""The grow phase: give each target one more member. Each choice returns the targets that grew, and by what."""
 
 import numpy as np
 
@@ -44,14 +44,16 @@ def _thin_out(tester: Tester, members: Lists, targets: Ints, live: Candidates) -
 def max_min(tester: Tester, members: Lists, targets: Ints, live: Candidates) -> tuple[Candidates, Ints, Ints]:
     """MMPC's choice: the inseparable candidate whose largest log p over the members' subsets is smallest.
 
-    Old subsets are tested again. That costs a third more, and spares a score per pair that ranks would have to exchange.
+    Old subsets are tested again. That costs a third more, and spares a score per pair that ranks would exchange.
     """
     live = _thin_out(tester, members, targets, live)
     end = count_subsets(tester.n_variables, members.sizes[targets], tester.max_conditioning)
     return tester.strongest(Search(members, targets, np.zeros_like(end), np.zeros_like(end), end), live)
 
 
-def strongest_marginal(tester: Tester, members: Lists, targets: Ints, live: Candidates) -> tuple[Candidates, Ints, Ints]:
+def strongest_marginal(
+    tester: Tester, members: Lists, targets: Ints, live: Candidates
+) -> tuple[Candidates, Ints, Ints]:
     """SI-HITON-PC's choice: the inseparable candidate with the smallest marginal log p.
 
     A candidate that the members separate now stays separable, so dropping it early changes nothing.

@@ -61,7 +61,9 @@ class PartialDag:
         return (
             not self.parents[a] <= self.adjacent[b]
             or not self.children[a].isdisjoint(self.parents[b])
-            or any(d not in self.adjacent[c] for c, d in itertools.combinations(self.undirected[a] & self.parents[b], 2))
+            or any(
+                d not in self.adjacent[c] for c, d in itertools.combinations(self.undirected[a] & self.parents[b], 2)
+            )
         )
 
     def propagate(self) -> None:

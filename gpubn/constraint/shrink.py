@@ -22,7 +22,9 @@ def shrink_blankets(tester: Tester, blankets: Lists, targets: Ints) -> Lists:
             at = blankets.start[target] + tested
             whole = blankets.take(target)
             rest = whole.keep(whole.members != blankets.members[at][whole.rows])
-            independent = np.flatnonzero(tester.log_p(Tests(target, blankets.members[at], rest)) > tester.backend.log_alpha)
+            independent = np.flatnonzero(
+                tester.log_p(Tests(target, blankets.members[at], rest)) > tester.backend.log_alpha
+            )
             leaving = independent[run_starts(target[independent])]
             stays = np.ones(len(blankets.members), np.bool_)
             stays[at[leaving]] = False
@@ -48,7 +50,7 @@ def correct_symmetry(tester: Tester, lists: Lists) -> Lists:
 
 
 def neighbours_from_blankets(tester: Tester, blankets: Lists) -> Lists:
-    """Drop the pairs that are separable within the smaller of their blankets, or within either if the sizes are equal."""
+    """Drop the pairs that are separable within the smaller of their blankets, or within either if they tie."""
     rows, sizes = blankets.rows, blankets.sizes
     searched = sizes[rows] <= sizes[blankets.members]
     survivors = _inseparable(tester, "neighbours from blankets", blankets, blankets.keep(searched))

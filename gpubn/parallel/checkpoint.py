@@ -15,7 +15,7 @@ import numpy as np
 
 from gpubn.arrays import Array
 from gpubn.errors import InputError
-from gpubn.files import PathLike, check_writable, replacing
+from gpubn.files import PARTIAL, PathLike, check_writable, replacing
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.npz"
@@ -37,6 +37,8 @@ class Checkpoint:
         if self.path and self._writes:
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
+                for left_by_a_kill in self.path.parent.glob(f"{PARTIAL}*.npz"):
+                    left_by_a_kill.unlink()
             except OSError as error:
                 raise InputError(f"Cannot keep checkpoints in {self.path.parent}: {error.strerror}.") from None
             check_writable(self.path)
@@ -87,7 +89,9 @@ class Checkpoint:
         """Returns whether there was anything to write."""
         if not (self.path and self._writes and self._identity is not None):
             return False
-        arrays: dict[str, Any] = {"header": np.array(json.dumps({"format": FORMAT_VERSION, "identity": self._identity}))}
+        arrays: dict[str, Any] = {
+            "header": np.array(json.dumps({"format": FORMAT_VERSION, "identity": self._identity}))
+        }
         for name in self.records:
             arrays |= {f"{name}/{field}": value for field, value in (self.recall(name) or {}).items()}
         with replacing(self.path) as path:

@@ -1,6 +1,7 @@
 """One run of any job: its ranks, phases, pace, progress and checkpoint."""
 
 import contextlib
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,11 +11,12 @@ import numpy as np
 import nvtx
 
 from gpubn.arrays import Array
-from gpubn.options import Balance
+from gpubn.files import PathLike
+from gpubn.options import Balance, check_between, check_choice
 from gpubn.parallel import signals
 from gpubn.parallel.checkpoint import Checkpoint, Record
 from gpubn.parallel.partition import Load, Parts, cut_for_ranks, imbalance, parts_between
-from gpubn.parallel.ranks import Ranks
+from gpubn.parallel.ranks import Ranks, connect
 from gpubn.progress import Progress, duration
 
 STEP_SECONDS = 2.0  # between checkpoint records and progress reports
@@ -28,16 +30,19 @@ class Pace:
         self._ranks = ranks
         self.budget = STEP_SECONDS * ranks.size / 4
         self._began = time.perf_counter()
+        self._seconds_per_estimate: float | None = None
 
     def finish_step(self, estimated: float) -> None:
         now = time.perf_counter()
         elapsed = max(self._ranks.from_each(now - self._began))
-        self._began = now
+        self._began, self._seconds_per_estimate = now, elapsed / estimated if estimated else None
         if estimated >= self.budget / 4 or elapsed > STEP_SECONDS:
             self.budget = min(estimated * STEP_SECONDS / elapsed, 8 * self.budget)
 
     def time_left(self, estimated: float) -> str:
-        return duration(estimated / self.budget * STEP_SECONDS)
+        if self._seconds_per_estimate is None:
+            return "starting"
+        return f"about {duration(estimated * self._seconds_per_estimate)} left in this phase"
 
 
 class Job:
@@ -57,8 +62,21 @@ class Job:
         self._phase: str | None = None
         self._charged = self._totals()
 
+    @classmethod
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def start(
+        cls, comm: Any, balance: Balance, checkpoint: PathLike | None, checkpoint_interval: float, quiet: bool
+    ) -> Iterator["Job"]:
+        """Run a job under the options that all jobs share."""
+        check_choice("balance", balance, Balance)
+        check_between("checkpoint_interval", checkpoint_interval, 0, math.inf)
+        with connect(comm) as ranks:
+            job = cls(ranks, balance, Checkpoint(checkpoint, checkpoint_interval, writes=ranks.rank == 0), not quiet)
+            with job._running():
+                yield job
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
         """Save on signals and on errors, and let an error on one rank end all of them."""
         watched = signals.STOP + signals.SAVE if self.checkpoint.path or self.ranks.size > 1 else ()
         handler = self._on_signal if self.ranks.rank == 0 else self.ranks.signals.add
@@ -113,7 +131,7 @@ class Job:
             n_done, self.block = self.block.stop, None
             self.checkpoint.keep(name, {"n_done": n_done, **parts})
             if n_done < n_items:
-                time_left = f"about {pace.time_left((n_items - n_done) * seconds_each)} left in this phase"
+                time_left = pace.time_left((n_items - n_done) * seconds_each)
                 self.progress.update(f"{name}: {n_done:,} of {n_items:,}", n_done / n_items, time_left)
         return {field: values[0] if len(values) == 1 else np.concatenate(values) for field, values in parts.items()}
 
@@ -133,7 +151,9 @@ class Job:
             self._enter(outer)
 
     def _totals(self) -> dict[str, float]:
-        counters = {name: getattr(self.ranks, name) for name in ("waiting_seconds", "communication_seconds", "bytes_sent")}
+        counters = {
+            name: getattr(self.ranks, name) for name in ("waiting_seconds", "communication_seconds", "bytes_sent")
+        }
         return {"seconds": time.perf_counter(), **counters}
 
     def _enter(self, name: str | None) -> str | None:
@@ -153,7 +173,9 @@ class Job:
         everyones = self.ranks.from_each(dict(self._phases))
         report = {}
         for name in everyones[0]:
-            by_rank = {m: np.array([phases[name][m] if name in phases else 0 for phases in everyones]) for m in _MEASURES}
+            by_rank = {
+                m: np.array([phases[name][m] if name in phases else 0 for phases in everyones]) for m in _MEASURES
+            }
             report[name] = {
                 "seconds": round(float(by_rank["seconds"][0]), 6),
                 "tests": int(by_rank["tests"].sum()),

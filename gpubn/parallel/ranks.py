@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 from gpubn.arrays import Array
+from gpubn.errors import SetupError
+from gpubn.parallel.launcher import launch
 
 Value = TypeVar("Value")
 
@@ -56,10 +58,34 @@ class Ranks:
         return max(1, int(sum(1 / sum(core in cores for cores in everyones) for core in mine) + 1e-6))
 
 
-def connect(comm: Any) -> Ranks:
+@contextlib.contextmanager
+def connect(comm: Any) -> Iterator[Ranks]:
     """The ranks of an mpi4py communicator, or this process alone for None."""
     if comm is None or isinstance(comm, Ranks):
-        return comm or Ranks()
-    from gpubn.parallel.mpi import MpiRanks
+        yield comm or Ranks()
+    else:
+        from gpubn.parallel.mpi import MpiRanks
 
-    return MpiRanks(comm)
+        with contextlib.closing(MpiRanks(comm)) as ranks:
+            yield ranks
+
+
+def launched_communicator() -> Any:
+    """MPI's world if a launcher started several processes, else None. Only then is MPI loaded."""
+    launched = launch()
+    if launched.size == 1:
+        return None
+    started = f"The launcher started {launched.size} ranks ({launched.variable})"
+    try:
+        from gpubn.parallel import mpi
+    except (ImportError, RuntimeError) as error:
+        raise SetupError(
+            f"{started}, but mpi4py does not load: {str(error).splitlines()[0]}. Install gpubn with its mpi extra, and "
+            "load the MPI module that provides the launcher."
+        ) from None
+    if mpi.world().size != launched.size:
+        raise SetupError(
+            f"{started}, but mpi4py's library ({mpi.library()}) sees {mpi.world().size}, so each would do the whole "
+            "job. Use that library's own mpiexec, or give srun the right --mpi= (see `srun --mpi=list`)."
+        )
+    return mpi.world()

@@ -12,7 +12,7 @@ from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch, aligned,
 from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, Items, search_items, test_singly
 from gpubn.backends.cpu.slots import Pairs, Ranking
 from gpubn.backends.cpu.workers import Workers
-from gpubn.backends.g2 import G2Test
+from gpubn.backends.g2 import ONES_PLANE, G2Test
 from gpubn.backends.interface import Search, Shortlists, Tests
 from gpubn.backends.subsets import binomials, subset_sizes
 
@@ -32,7 +32,7 @@ class CpuG2(G2Test):
         stride = -(-n_words // WIDTH) * WIDTH
         flat = aligned(int(self.first_plane[-1]) * stride)
         self._planes = flat.reshape(-1, stride)
-        self._planes[1] = np.packbits(np.arange(64 * stride) < self.n_rows, bitorder="little").view(np.int64)
+        self._planes[ONES_PLANE] = np.packbits(np.arange(64 * stride) < self.n_rows, bitorder="little").view(np.int64)
         self._workers.map(
             lambda first, end: pack_planes(codes, levels, self.first_plane, self._planes, slice(first, end)),
             np.full(self.n_variables, 20 * self.n_rows * _CYCLE),
@@ -70,11 +70,12 @@ class CpuG2(G2Test):
             self._per_thread.scratch = new_scratch(self._layout, self.largest_table), new_scratch(self._layout, 0)
         return self._per_thread.scratch
 
-    def _largest_sets(self, search: Search) -> Ints:
-        return search.n_fixed + subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
+    def _most_cells(self, search: Search) -> Floats:
+        n_chosen = subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
+        return self.expected_strata(search, np.arange(len(n_chosen)), n_chosen) * self.levels[search.target]
 
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
-        cells, levels, n_words = self.typical_cells(self._largest_sets(search)), self.typical_levels, self._layout.n_words
+        cells, levels, n_words = self._most_cells(search), self.typical_levels, self._layout.n_words
         by_planes = cells * (n_words / 4 + 8) + np.ceil(n_candidates / WIDTH) * cells * levels * (0.6 * n_words + 8)
         by_sweep = len(self._planes) / TILE * (7 * self.n_rows + 200 * np.minimum(cells, self.n_rows)) + 6 * self.n_rows
         by_tables = n_candidates * (2 * self.n_rows + 3 * cells * levels)
@@ -104,7 +105,7 @@ class CpuG2(G2Test):
         )  # fmt: skip
         pairs = Pairs(candidates.row_starts(), candidates.word, bits.view(np.int64), mutual)
         # The tiles double the memory, and serve only sets of some depth with many candidates.
-        may_sweep = (self.typical_cells(self._largest_sets(search)) > 12) & (n_candidates > 32)
+        may_sweep = (self._most_cells(search) > 12) & (n_candidates > 32)
         tiles = self._tiles if may_sweep.any() or self._method == SWEEP else aligned(0)
         n_listed = np.zeros_like(search.target)
 

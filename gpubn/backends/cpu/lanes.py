@@ -20,7 +20,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_I64, WIDTH)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -53,7 +53,9 @@ def _define_operator(functions: tuple[Callable[..., Any], ...], instruction: str
 
     for function in functions:
         type_callable(function)(typing)
-        lower_builtin(function, _LanesType, _LanesType)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+        lower_builtin(function, _LanesType, _LanesType)(
+            lambda _, builder, __, args: getattr(builder, instruction)(*args)
+        )
 
 
 _define_operator((operator.add, operator.iadd), "add")

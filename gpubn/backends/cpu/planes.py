@@ -6,7 +6,7 @@ from gpubn.arrays import Ints
 from gpubn.backends.cpu.jit import inline, routine
 from gpubn.backends.cpu.lanes import WIDTH, Lanes, less, load, look_up, popcount, splat, store, total
 from gpubn.backends.cpu.layout import MAX_MASKS, Layout, Scratch
-from gpubn.backends.g2 import MAX_PACKED_LEVELS
+from gpubn.backends.g2 import MAX_PACKED_LEVELS, ONES_PLANE, ZERO_PLANE
 
 # Rounding can make a stratum's share of G² negative, by far less than this many units per row.
 ROUNDING_PER_ROW = 128
@@ -30,12 +30,12 @@ def pack_blocks(layout: Layout, scratch: Scratch, who: Ints, n_slots: int) -> No
         scratch.block_incomplete[block] = incomplete
         for level in range(-1 if incomplete else 0, levels - 1):
             for lane in range(WIDTH):
-                y, plane = who[block * WIDTH + lane], 0
+                y, plane = who[block * WIDTH + lane], ZERO_PLANE
                 if y >= 0 and level < layout.levels[y] <= MAX_PACKED_LEVELS:
                     if level >= 0:
                         plane = layout.first_plane[y] + level
                     else:
-                        plane = layout.first_plane[y + 1] - 1 if layout.incomplete[y] else 1
+                        plane = layout.first_plane[y + 1] - 1 if layout.incomplete[y] else ONES_PLANE
                 for word in range(n_words):
                     source = np.uint64(plane * layout.stride + word)
                     scratch.blocks[np.uint64(at + word * WIDTH + lane)] = layout.planes[source]
@@ -61,7 +61,7 @@ def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
     """
     source = MAX_MASKS if size % 2 == 0 else 0  # the two halves alternate, and the last step fills the first
     for word in range(0, layout.stride, WIDTH):
-        store(scratch.masks, source * layout.stride + word, load(layout.planes, layout.stride + word))
+        store(scratch.masks, source * layout.stride + word, load(layout.planes, ONES_PLANE * layout.stride + word))
     n_masks = 1
     for i in range(size):
         variable, target = scratch.given[i], MAX_MASKS - source
@@ -150,7 +150,7 @@ def _any_stratum(layout: Layout, scratch: Scratch, block: int, first_cell: int, 
 def plane_statistics(
     layout: Layout, scratch: Scratch, first_slot: int, end_slot: int, n_strata: int, offset: int, exact: bool
 ) -> None:
-    """Fill `scratch.statistic`, plus an offset. Unless `exact`, a block stops once all its lanes are surely dependent."""
+    """Fill `scratch.statistic`, plus an offset. Unless `exact`, a block stops once all lanes are dependent."""
     rounding = splat(ROUNDING_PER_ROW * layout.codes.shape[1])
     for block in range(first_slot // WIDTH, end_slot // WIDTH):
         enough = load(scratch.critical, block * WIDTH) + rounding

@@ -44,7 +44,15 @@ def _separated(pool: Scratch, y: int, first_slot: int, end_slot: int) -> bool:
 
 @routine
 def search_run(
-    layout: Layout, pairs: Pairs, scratch: Scratch, pool: Scratch, x: int, n_slots: int, n_shared: int, first: int, end: int
+    layout: Layout,
+    pairs: Pairs,
+    scratch: Scratch,
+    pool: Scratch,
+    x: int,
+    n_slots: int,
+    n_shared: int,
+    first: int,
+    end: int,
 ) -> int:
     """Drop the candidates that B and one z separate, and return their number.
 

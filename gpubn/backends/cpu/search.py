@@ -110,7 +110,12 @@ def search_items(
     n_tests, n_listed, ranked, packed = 0, 0, len(ranking.n_listed) > 0, NOBODY
     given, positions = scratch.given, scratch.positions
     for item in range(first_item, end_item):
-        x, n_fixed, n_chosen, n_left = items.target[item], items.n_fixed[item], items.first_size[item], items.n_sets[item]
+        x, n_fixed, n_chosen, n_left = (
+            items.target[item],
+            items.n_fixed[item],
+            items.first_size[item],
+            items.n_sets[item],
+        )
         start = items.pool_start[x]
         n_free = items.pool_start[x + 1] - start - n_fixed
         for i in range(n_fixed):

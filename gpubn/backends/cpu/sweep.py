@@ -11,7 +11,9 @@ from gpubn.arrays import Ints
 from gpubn.backends.cpu.jit import inline, routine
 from gpubn.backends.cpu.lanes import WIDTH, Lanes, load, look_up, splat, store, union
 from gpubn.backends.cpu.layout import TILE, Layout, Scratch
+from gpubn.backends.g2 import MAX_PACKED_LEVELS, ONES_PLANE
 
+ADD, SUBTRACT = np.bool_(False), np.bool_(True)  # numba would compile a copy of the callee for each Python literal
 NIBBLE_ONES, LOW_NIBBLES = 0x1111111111111111, 0x0F0F0F0F0F0F0F0F
 Bytes = tuple[Lanes, ...]  # eight vectors: byte t of vector q counts bit 8 t + q
 
@@ -51,7 +53,7 @@ def _sum_rows(tiles: Ints, at: int, order: Ints, first: int, end: int) -> Bytes:
 
 
 @inline
-def _add_terms(xlogx: Ints, sums: Ints, at: int, counts: Bytes, largest: int, subtract: bool) -> None:
+def _add_terms(xlogx: Ints, sums: Ints, at: int, counts: Bytes, largest: int, subtract: np.bool_) -> None:
     for q in range(8):
         packed = counts[q]
         for t in range(8):
@@ -61,7 +63,9 @@ def _add_terms(xlogx: Ints, sums: Ints, at: int, counts: Bytes, largest: int, su
 
 
 @routine
-def _add_rows(xlogx: Ints, tiles: Ints, order: Ints, wide: Ints, sums: Ints, tile: int, first: int, end: int, subtract: bool) -> None:
+def _add_rows(
+    xlogx: Ints, tiles: Ints, order: Ints, wide: Ints, sums: Ints, tile: int, first: int, end: int, subtract: np.bool_
+) -> None:
     """Add or subtract f(count over a range of the sorted rows), for every plane of a tile."""
     at, sums_at = tile * len(order) * WIDTH, tile * TILE
     if end - first <= 255:
@@ -88,36 +92,40 @@ def _add_rows(xlogx: Ints, tiles: Ints, order: Ints, wide: Ints, sums: Ints, til
         sums[np.uint64(sums_at + i)] += -term if subtract else term
 
 
+@inline
+def _sweep_tile(layout: Layout, tiles: Ints, scratch: Scratch, tile: int, x_levels: int, n_cells: int) -> None:
+    xlogx, order, wide, sums, ends = layout.xlogx, scratch.order, scratch.margins, scratch.sums, scratch.counts
+    for plane in range(tile * TILE, (tile + 1) * TILE):
+        sums[plane] = 0
+    first = 0
+    for first_cell in range(0, n_cells, x_levels):
+        start, end, varies = first, ends[first_cell + x_levels - 1], False
+        for cell in range(first_cell, first_cell + x_levels):
+            size = ends[cell] - start
+            if 0 < size < end - first:  # a stratum in which x is constant adds exactly 0
+                varies = True
+                if size > 1:
+                    _add_rows(xlogx, tiles, order, wide, sums, tile, start, start + size, ADD)
+            start += size
+        if varies:
+            _add_rows(xlogx, tiles, order, wide, sums, tile, first, start, SUBTRACT)
+        first = start
+
+
 @routine
 def sweep_statistics(layout: Layout, tiles: Ints, scratch: Scratch, x: int, n_slots: int, n_cells: int) -> None:
-    """Fill `scratch.statistic`, once the cells are labelled."""
+    """Fill `scratch.statistic`, once the cells are labelled. Candidates ascend, and so do their tiles."""
     _sort_rows(scratch, n_cells)
-    xlogx, sums, ends, x_levels = layout.xlogx, scratch.sums, scratch.counts, layout.levels[x]
-    swept = -1
-    for slot in range(-1, n_slots):  # slot -1 stands for the plane of ones; candidates, and so their tiles, ascend
-        y = scratch.who[slot] if slot >= 0 else 0
-        if y < 0:
-            continue
-        first_plane, end_plane = (layout.first_plane[y], layout.first_plane[y + 1]) if slot >= 0 else (1, 2)
-        for tile in range(max(swept + 1, first_plane // TILE), (end_plane - 1) // TILE + 1):
-            swept = tile
-            for i in range(tile * TILE, (tile + 1) * TILE):
-                sums[i] = 0
-            first = 0
-            for first_cell in range(0, n_cells, x_levels):
-                start, end = first, np.int64(ends[first_cell + x_levels - 1])
-                for cell in range(first_cell, first_cell + x_levels + 1):
-                    closes = cell == first_cell + x_levels
-                    stop = end if closes else np.int64(ends[cell])
-                    start = first if closes else start
-                    if stop - start == end - first and stop > start and not closes:
-                        break  # x is constant in this stratum, which adds exactly 0
-                    if stop - start > 1:
-                        _add_rows(xlogx, tiles, scratch.order, scratch.margins, sums, tile, start, stop, closes)
-                    start = stop
-                first = end
-        if slot >= 0 and end_plane > first_plane:
-            statistic = -sums[end_plane - 1 if layout.incomplete[y] else 1]
+    _sweep_tile(layout, tiles, scratch, ONES_PLANE // TILE, layout.levels[x], n_cells)
+    next_tile = ONES_PLANE // TILE + 1
+    for slot in range(n_slots):
+        y = scratch.who[slot]
+        if y >= 0 and layout.levels[y] <= MAX_PACKED_LEVELS:
+            first_plane, last_plane = layout.first_plane[y], layout.first_plane[y + 1] - 1
+            for tile in range(max(next_tile, first_plane // TILE), last_plane // TILE + 1):
+                _sweep_tile(layout, tiles, scratch, tile, layout.levels[x], n_cells)
+                next_tile = tile + 1
+            statistic = -scratch.sums[last_plane if layout.incomplete[y] else ONES_PLANE]
             for plane in range(first_plane, first_plane + layout.levels[y]):
-                statistic += sums[plane]
+                statistic += scratch.sums[plane]
             scratch.statistic[slot] = statistic

@@ -21,7 +21,7 @@ class Workers:
         self._pool = ThreadPoolExecutor(n_threads, "gpubn")
 
     def map(self, task: Callable[[int, int], Result], seconds: Floats) -> list[Result]:
-        """Call `task(first, end)` on slices that cover the list, given each entry's estimated time. Results keep order."""
+        """Call `task(first, end)` on slices of a list, given each entry's estimated time. Results keep their order."""
         if not len(seconds):
             return []
         elapsed = np.cumsum(seconds)

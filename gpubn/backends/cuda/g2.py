@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 Listed = tuple[Ints, Ints, Floats]
 
 LARGEST_BATCH_BYTES = 2**31  # more gains nothing, and the kernels count a batch's tests and rows in 32 bits
-SMALLEST_BATCH_BYTES = 2**16
+SMALLEST_BATCH_BYTES = 2**14
 
 
 class CudaG2(G2Test):
@@ -77,7 +77,9 @@ class CudaG2(G2Test):
         )
 
     def order(self, search: Search, candidates: Candidates) -> tuple[Bits, Lists]:
-        bits, listed = self._shrinking(lambda: self._search(search, candidates, False, lambda slots, _: slots.strongest_first()))
+        bits, listed = self._shrinking(
+            lambda: self._search(search, candidates, False, lambda slots, _: slots.strongest_first())
+        )
         return bits, listed.lists
 
     def _search(
@@ -109,9 +111,16 @@ class CudaG2(G2Test):
         planned = plan(self._layout, search, n_candidates, span, self._method)
         item, target = planned.item, search.target[planned.item]
         all_groups = Groups(
-            planned.n_sets, slots.first_slot[item], n_candidates[item], subset_search.rows_per_set(planned.n_sets, planned.strata),
-            target, search.pools.start[target], search.n_free[item], search.n_fixed[item], planned.first_rank,
-        )  # fmt: skip
+            n_sets=planned.n_sets,
+            first_slot=slots.first_slot[item],
+            n_candidates=n_candidates[item],
+            rows_per_set=subset_search.rows_per_set(planned.n_sets, planned.strata),
+            target=target,
+            pool_start=search.pools.start[target],
+            n_free=search.n_free[item],
+            n_fixed=search.n_fixed[item],
+            first_rank=planned.first_rank,
+        )
         kinds = planned.size * len(Method) + planned.method
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             size, method = kind // len(Method), Method(kind % len(Method))

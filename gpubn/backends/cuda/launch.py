@@ -22,9 +22,13 @@ def source(file: str) -> str:
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("common.cuh", file))
 
 
+def options(defines: tuple[str, ...]) -> tuple[str, ...]:
+    return "--std=c++17", *(f"-D{define}" for define in defines)
+
+
 @functools.cache
 def _module(file: str, defines: tuple[str, ...]) -> Any:
-    return cupy.RawModule(code=source(file), options=("--std=c++17", *(f"-D{define}" for define in defines)))
+    return cupy.RawModule(code=source(file), options=options(defines))
 
 
 def kernel(file: str, name: str, *defines: str) -> Any:

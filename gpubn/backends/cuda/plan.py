@@ -37,7 +37,7 @@ class Plan(NamedTuple):
 def plan(layout: Layout, search: Search, n_candidates: Ints, span: range, pinned: Method | None = None) -> Plan:
     item, n_chosen, first_rank, n_sets = _by_size(layout.test.n_variables, search, n_candidates)
     size, n_candidates = n_chosen + search.n_fixed[item], n_candidates[item]
-    strata = layout.test.typical_cells(size - 1)
+    strata = layout.test.expected_strata(search, item, n_chosen)
     cells = strata * layout.test.levels[search.target[item]]
 
     listed = subset_search.seconds(layout, n_sets, n_candidates, size, strata)

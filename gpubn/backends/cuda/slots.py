@@ -41,7 +41,15 @@ class Slots:
         layout, on_device = self._layout, DeviceGroups(groups)
         sets = cupy.empty(on_device.n_sets * (size + 2), np.int32)
         tables = layout.binomials, layout.test.n_variables + 1, layout.levels, layout.test.largest_df
-        launch(kernel("slots.cu", "list_sets"), on_device.n_sets, *on_device.arguments, np.int32(size), pools, *tables, sets)
+        launch(
+            kernel("slots.cu", "list_sets"),
+            on_device.n_sets,
+            *on_device.arguments,
+            np.int32(size),
+            pools,
+            *tables,
+            sets,
+        )
         return Batch(on_device, size, sets, self._who)
 
     def judge(self, batch: Batch, statistics: DeviceArray, span: range, ranked: bool) -> None:

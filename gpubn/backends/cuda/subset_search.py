@@ -12,17 +12,22 @@ LARGEST_SET = 8  # the kernel holds a register per member
 SETS_PER_SHARED_GROUP = 256  # whose planes stay in the L2 cache while the candidates stream past
 
 
-def defines(most_levels: int, complete: bool, size: int, tensor_cores: bool) -> tuple[str, ...]:
+def defines(most_levels: int, complete: bool, size: int, one_target: bool, tensor_cores: bool) -> tuple[str, ...]:
     derive_last = complete and most_levels <= 4
-    x_levels, y_planes = (most_levels, most_levels - 1) if derive_last else (min(most_levels, 3), min(most_levels + 1, 4))
-    chosen = f"SET_SIZE={size}", f"X_LEVELS={x_levels}", f"Y_PLANES={y_planes}", f"DERIVE_LAST={int(derive_last)}"
-    return chosen if tensor_cores else (*chosen, "NO_TENSOR_CORES")
+    x_levels, y_planes = (
+        (most_levels, most_levels - 1) if derive_last else (min(most_levels, 3), min(most_levels + 1, 4))
+    )
+    numbers = {"SET_SIZE": size, "X_LEVELS": x_levels, "Y_PLANES": y_planes}
+    flags = {"ONE_TARGET": one_target, "DERIVE_LAST": derive_last, "TENSOR_CORES": tensor_cores}
+    return tuple(f"{name}={int(value)}" for name, value in (numbers | flags).items())
 
 
 def rows_per_set(n_sets: Ints, strata: Floats) -> Ints:
     """A row per set, unless a row per stratum leaves fewer rows of the warps idle."""
     spread = np.ceil(np.minimum(strata, 1024) / ROWS_PER_WARP).astype(np.int64)
-    return np.where(n_sets * spread < np.ceil(n_sets / ROWS_PER_WARP) * np.minimum(strata, 1024), spread * ROWS_PER_WARP, 1)
+    return np.where(
+        n_sets * spread < np.ceil(n_sets / ROWS_PER_WARP) * np.minimum(strata, 1024), spread * ROWS_PER_WARP, 1
+    )
 
 
 def step_seconds(layout: Layout) -> float:
@@ -38,12 +43,21 @@ def seconds(layout: Layout, n_sets: Ints, n_candidates: Ints, size: Ints, strata
     return np.where(feasible, steps * np.ceil(n_candidates / CANDIDATES_PER_WARP) * step_seconds(layout), np.inf)
 
 
-def count(layout: Layout, batch: Batch, tensor_cores: bool) -> DeviceArray:
+def count(layout: Layout, batch: Batch, tensor_cores: bool, one_target: bool = True) -> DeviceArray:
     statistics = cupy.zeros(batch.groups.n_tests, np.int64)
-    variant = defines(layout.most_levels, not layout.test.incomplete.any(), batch.size, tensor_cores)
+    variant = defines(layout.most_levels, not layout.test.incomplete.any(), batch.size, one_target, tensor_cores)
     planes = layout.planes, np.int32(layout.n_words // 4), layout.first_plane, layout.packed_levels
     search = kernel("subset_search.cu", "subset_search", *variant)
-    launch(search, 32 * batch.groups.n_warps, *batch.groups.arguments, batch.sets, batch.who, *planes, layout.xlogx, statistics)
+    launch(
+        search,
+        32 * batch.groups.n_warps,
+        *batch.groups.arguments,
+        batch.sets,
+        batch.who,
+        *planes,
+        layout.xlogx,
+        statistics,
+    )
     return statistics
 
 
@@ -52,4 +66,4 @@ def count_span(layout: Layout, batch: Batch, span: range, tensor_cores: bool) ->
     n_sets = np.diff([*range(0, batch.groups.n_sets, SETS_PER_SHARED_GROUP), batch.groups.n_sets])
     ones = np.ones_like(n_sets)
     groups = DeviceGroups(Groups.for_counting(n_sets, ones * span.start, ones * len(span), ones))
-    return count(layout, batch._replace(groups=groups, who=layout.everyone), tensor_cores)
+    return count(layout, batch._replace(groups=groups, who=layout.everyone), tensor_cores, one_target=False)

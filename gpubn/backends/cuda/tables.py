@@ -27,5 +27,14 @@ def count(layout: Layout, batch: Batch, spare_bytes: int, redo: DeviceArray | No
     table = layout.codes, layout.code_stride, np.int32(layout.n_rows), layout.levels, layout.packed_levels
     limits = np.int32(redo is not None), layout.xlogx, layout.test.largest_df
     room = cupy.empty(n_blocks * max_cells, np.int32), max_cells
-    launch(kernel("tables.cu", "count_tables"), n_blocks * threads, *tests, *table, *limits, *room, statistics, block=threads)
+    launch(
+        kernel("tables.cu", "count_tables"),
+        n_blocks * threads,
+        *tests,
+        *table,
+        *limits,
+        *room,
+        statistics,
+        block=threads,
+    )
     return statistics

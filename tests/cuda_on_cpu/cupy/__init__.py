@@ -72,7 +72,9 @@ class _Device(contextlib.nullcontext):
 
 
 # Tests change these to play other machines.
-machine = SimpleNamespace(n_devices=int(os.environ.get("CUDA_ON_CPU_DEVICES", "1")), free=1 << 28, largest_allocation=1 << 40)
+machine = SimpleNamespace(
+    n_devices=int(os.environ.get("CUDA_ON_CPU_DEVICES", "1")), free=1 << 28, largest_allocation=1 << 40
+)
 __version__ = "stand-in"
 
 

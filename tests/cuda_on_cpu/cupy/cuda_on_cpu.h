@@ -48,8 +48,8 @@ static void* scheduler[5];
 static std::function<void()> body;
 
 // The compiler's own jumps save three words, against the C library's thirty.
-__attribute__((noinline)) static void jump(void** to) { __builtin_longjmp(to, 1); }
-__attribute__((noinline)) static void swap(void** from, void** to) { if (!__builtin_setjmp(from)) jump(to); }
+__attribute__((noipa)) static void jump(void** to) { __builtin_longjmp(to, 1); }
+__attribute__((noipa)) static void swap(void** from, void** to) { if (!__builtin_setjmp(from)) jump(to); }
 inline void yield() { swap(fibers[current].resume, scheduler); }
 inline void release(Barrier& b) { if (b.waiting == b.members) b.waiting = 0, b.round++; }
 inline void wait(Barrier& b) {
@@ -85,7 +85,7 @@ static void fiber_main() {
     for (Barrier* b : {&block, &warps[current / 32]}) b->members--, release(*b);
   }
 }
-static void create_fibers(unsigned count) {
+__attribute__((noipa)) static void create_fibers(unsigned count) {
   static unsigned created = 0;
   for (; created < count; created++) {
     static ucontext_t context;

@@ -1,0 +1,5 @@
+"""`python -m gpubn`."""
+
+from gpubn.cli.main import main
+
+main()

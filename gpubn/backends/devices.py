@@ -1,0 +1,67 @@
+"""Choosing where each rank computes."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from gpubn.arrays import Codes, Ints
+from gpubn.backends.interface import Backend
+from gpubn.errors import SetupError
+from gpubn.options import Device
+from gpubn.parallel.ranks import Ranks
+
+INSTALL_CUPY = "install gpubn with its cuda12 or cuda13 extra, whichever `nvidia-smi` shows as the CUDA version"
+
+
+class Place(NamedTuple):
+    kind: Literal["cuda", "cpu"]
+    name: str
+    reason: str
+    threads: int
+    gpu: int = 0
+    memory_share: float = 1.0
+
+
+def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
+    """All ranks take the same kind of device, since they must agree on the weight of every work item."""
+    share = ranks.share_of_cores()
+    threads = threads or share
+    on_cpu = Place("cpu", f"the CPU ({threads} thread{'s' * (threads > 1)})", "as asked", threads)
+    if device == "cpu":
+        return on_cpu
+    gpu, problem = None, ""
+    if "cupy" not in sys.modules and importlib.util.find_spec("cupy") is None:
+        problem = "CuPy is not installed (it comes with gpubn's cuda12 and cuda13 extras)"
+    else:
+        try:
+            from gpubn.backends.cuda.device import open_gpu
+
+            gpu = open_gpu(ranks.local_rank)
+        except (ImportError, SetupError) as error:
+            problem = str(error) if isinstance(error, SetupError) else f"CuPy does not load ({INSTALL_CUPY}): {error}"
+
+    problems = [(rank, text) for rank, text in enumerate(ranks.from_each(problem)) if text]
+    if problems or gpu is None:
+        rank, problem = problems[0]
+        problem = f"on rank {rank}, {problem}" if len(problems) < ranks.size else problem
+        if device == "cuda":
+            raise SetupError(f"--device cuda needs a GPU, but {problem}. See `gpubn doctor`, or use --device cpu.")
+        return on_cpu._replace(reason=f"since {problem}")
+    reason = "as asked" if device == "cuda" else "since a GPU is present"
+    return Place("cuda", gpu.name, reason, threads, gpu.number, 1 / ranks.from_node(gpu.bus).count(gpu.bus))
+
+
+@contextlib.contextmanager
+def open_g2(place: Place, codes: Codes, levels: Ints, alpha: float) -> Iterator[Backend]:
+    if place.kind == "cuda":
+        from gpubn.backends.cuda.device import using_gpu
+        from gpubn.backends.cuda.g2 import CudaG2
+
+        with using_gpu(place.gpu):
+            yield CudaG2(codes, levels, alpha, place.memory_share)
+    else:
+        from gpubn.backends.cpu.g2 import CpuG2
+
+        yield CpuG2(codes, levels, alpha, place.threads)

@@ -1,0 +1,49 @@
+"""Options that every computing command takes, and the ranks that it runs on."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from gpubn import options
+
+if TYPE_CHECKING:
+    from gpubn.parallel.ranks import Ranks
+
+
+def _input(help_: str, **settings: Any) -> Any:
+    return Option(help=help_, rich_help_panel="Input", **settings)
+
+
+def _running(help_: str, **settings: Any) -> Any:
+    return Option(help=help_, rich_help_panel="Running", **settings)
+
+
+Variables = Annotated[
+    options.Variables | None, _input("Where the variables lie. Needed for .npy and for labelled rows.")
+]
+Header = Annotated[options.Header | None, _input("Whether the first row holds names. Needed if it looks like values.")]
+Missing = Annotated[
+    list[str] | None,
+    _input(
+        "A cell that marks a missing value, in place of NA, NaN, N/A, #N/A, ?, . and empty. Repeatable.", metavar="TEXT"
+    ),
+]
+
+Device = Annotated[options.Device, _running("auto takes a GPU if there is one; cuda never falls back.")]
+Threads = Annotated[int | None, _running("CPU threads per rank; by default, its share of the cores.")]
+Balance = Annotated[options.Balance, _running("How ranks share the work. block and none exist for comparison.")]
+Checkpoint = Annotated[Path | None, _running("Save progress here; the same command resumes from it.", metavar="DIR")]
+CheckpointInterval = Annotated[float, _running("Seconds between saves.")]
+Summary = Annotated[Path | None, _running("Write versions, settings, devices and timings as JSON.", metavar="FILE")]
+Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.", rich_help_panel="Running")]
+
+
+@contextlib.contextmanager
+def launched_ranks() -> Iterator["Ranks"]:
+    from gpubn.parallel.ranks import connect, launched_communicator
+
+    with connect(launched_communicator()) as ranks, ranks.together():
+        yield ranks

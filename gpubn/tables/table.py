@@ -1,0 +1,34 @@
+"""A table as read, before any test has interpreted it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from gpubn.arrays import Array, Bools
+from gpubn.errors import InputError, some
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    values: Array  # [variable, observation], of any numeric type; NaN is missing
+    categorical: Bools  # [variable]: its values only number its labels
+
+    def __post_init__(self) -> None:
+        n_variables, n_rows = self.values.shape
+        if n_variables < 2 or n_rows < 2:
+            raise InputError(
+                f"The table has {n_variables:,} variable(s) and {n_rows:,} observation(s); learning needs at least "
+                "two of each."
+            )
+        if len(set(self.names)) < n_variables:
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise InputError(f"Some variable names are repeated: {some(repeated)}. Rename, merge or drop the repeats.")
+
+
+def most_discrete_values(n_rows: int) -> int:
+    """Numbers with more distinct values than this are taken for measurements, not for labels."""
+    return min(32, n_rows // 5)
+
+
+def numbered_names(count: int) -> list[str]:
+    return [f"V{number}" for number in range(1, count + 1)]

@@ -1,0 +1,28 @@
+"""all_learners.py DATA FOLDER DEVICE: every learner under every balance, through `comm=`, in very small pieces."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+from typing import get_args
+
+from mpi4py import MPI
+
+import gpubn
+from gpubn import options
+from gpubn.parallel import mpi
+
+data, folder, device = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+comm = MPI.COMM_WORLD
+mpi.PIECE_BYTES = 256
+for algorithm, balance in itertools.product(get_args(options.Algorithm), get_args(options.Balance)):
+    mine = data if comm.rank == 0 else None
+    network = gpubn.learn(mine, algorithm=algorithm, balance=balance, device=device, comm=comm, quiet=True)
+    network.save(folder / f"{algorithm}.{balance}.{comm.rank}.tsv")
+if comm.rank == 0:
+    (folder / "summary.json").write_text(json.dumps(network.summary))
+
+try:
+    gpubn.learn(folder / "absent.csv", comm=comm)
+except gpubn.InputError as error:
+    (folder / f"error.{comm.rank}.txt").write_text(str(error))

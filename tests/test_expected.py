@@ -1,0 +1,160 @@
+"""Whole runs and single tests against results computed elsewhere."""
+
+import functools
+import json
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ALGORITHMS, SHARED, arcs, learn, skeleton
+
+import gpubn
+from gpubn.arrays import Lists
+from gpubn.backends import interface
+from gpubn.backends.cuda import g2 as cuda_g2
+from gpubn.backends.cuda.plan import Method
+from gpubn.backends.devices import choose_place, open_g2
+from gpubn.parallel.ranks import Ranks
+from gpubn.tables.copies import find_copies
+from gpubn.tables.levels import encode
+from gpubn.tables.load import load_table
+
+pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.filterwarnings("ignore::gpubn.GpubnWarning")]
+
+
+@functools.cache
+def expected(name):
+    return json.loads((SHARED / "expected" / f"{name}.json").read_text())
+
+
+@functools.cache
+def frame(name):
+    return pd.read_csv(SHARED / "data" / "tables" / f"{name}.csv.gz", dtype="category", keep_default_na=False)
+
+
+def spare_the_stand_in(monkeypatch, n_rows):
+    """It takes minutes to play the tensor cores on long tables, so those are counted row by row unless asked."""
+    if hasattr(cuda_g2.cupy, "machine") and n_rows > 2000 and not os.environ.get("GPUBN_TEST_SLOWLY"):
+        monkeypatch.setattr(cuda_g2, "plan", functools.partial(_pinned_plan, cuda_g2.plan))
+
+
+def _pinned_plan(plan, layout, search, n_candidates, span, pinned=None):
+    return plan(layout, search, n_candidates, span, Method.TABLES)
+
+
+@pytest.mark.parametrize("case", range(72))
+def test_learners(case, device, monkeypatch):
+    assert len(expected("learners")) == 72
+    case = expected("learners")[case]
+    spare_the_stand_in(monkeypatch, case["rows"])
+    data = frame(case["table"]).iloc[: case["rows"], slice(*case["columns"])]
+    network = learn(data, algorithm=case["algorithm"], alpha=case["alpha"], keep_copies=True, device=device)
+    assert arcs(network) == set(map(tuple, case["arcs"]))
+
+
+@pytest.mark.parametrize(
+    "name", ["asia", "alarm", "insurance", "hailfinder", "learning.test", "coronary", "lizards", "child"]
+)
+def test_skeletons_equal_bnlearn(name):
+    network = learn(SHARED / "data" / "tables" / f"{name}.csv.gz", keep_copies=True)
+    assert skeleton(network.edge_list) == skeleton(expected("bnlearn")[name]["pc.stable"]["skeleton"])
+
+
+def test_skeletons_equal_ramble():
+    cases = [case for case in expected("ramble").values() if "pc.stable" in case["algorithms"]]
+    assert len(cases) == 7
+    for case in cases:
+        data = frame(f"{case['matrix']}.discrete").iloc[:, : case["genes"]]
+        found = learn(data, keep_copies=True).edge_list
+        assert skeleton(found) == skeleton(case["algorithms"]["pc.stable"]["skeleton"])
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS[1:])
+@pytest.mark.parametrize("name", ["dream5_saureus_0_200", "bsubtilis_0_200"])
+def test_local_skeletons_equal_ramble_once_names_sort_in_column_order(name, algorithm):
+    case = expected("ramble")[name]
+    data = frame(f"{case['matrix']}.discrete").iloc[:, : case["genes"]]
+    renamed = data.set_axis([f"{i:04} {gene}" for i, gene in enumerate(data)], axis=1)
+    found = [(a[5:], b[5:]) for a, b, *_ in learn(renamed, algorithm=algorithm, keep_copies=True).edge_list]
+    assert skeleton(found) == skeleton(case["algorithms"][algorithm.replace("-", ".")]["skeleton"])
+
+
+def test_single_tests_equal_bnlearn(device):
+    cases = [case for case in expected("ci_tests") if case["test"] == "mi"]
+    assert len(cases) == 30
+    for name in {case["dataset"] for case in cases}:
+        coded = encode(load_table(frame(name)), "g2", None, 3, 1)
+        with open_g2(choose_place(device, 1, Ranks()), *coded, 0.05) as backend:
+            for case in (case for case in cases if case["dataset"] == name):
+                x, y, *given = frame(name).columns.get_indexer([case["x"], case["y"], *case["given"]])
+                test = interface.Tests(
+                    np.array([x]), np.array([y]), Lists(np.array([0, len(given)]), np.array(given, np.int32))
+                )
+                assert backend.degrees_of_freedom(test)[0] == case["df"]
+                assert 2 * backend.statistics(test)[0] / backend.scale == pytest.approx(case["statistic"], abs=1e-5)
+                assert np.exp(backend.log_p(test)[0]) == pytest.approx(case["p"], rel=1e-5, abs=1e-300)
+
+
+def test_terciles_of_real_genes():
+    path = SHARED / "data" / "expression" / "dream5_saureus.tsv.gz"
+    values = pd.read_csv(path, sep="\t", index_col=0).to_numpy()
+    low, high = np.quantile(values, [1 / 3, 2 / 3], axis=1, keepdims=True)
+    assert (
+        encode(load_table(path, "rows"), "auto", "quantile", 3, 2).codes == (values > low) + 1 * (values > high)
+    ).all()
+    assert len(learn(path, variables="rows", discretize="quantile", keep_copies=True).edge_list) == 57
+
+
+def test_log_fold_change_of_real_genes():
+    table = load_table(SHARED / "data" / "expression" / "bsubtilis.tsv.gz", "rows")
+    stored = frame("bsubtilis.discrete")[table.names].astype(int).to_numpy().T
+    assert (encode(table, "auto", "log-fold-change", 3, 2).codes == stored).all()
+    with pytest.raises(gpubn.InputError, match=r"9\d% of the values into one level.*log-fold-change"):
+        encode(table, "auto", "fold-change", 3, 2)
+
+
+def test_the_copies_among_real_genes_are_found():
+    table = load_table(SHARED / "data" / "expression" / "mcc.tsv.gz", "rows")
+    groups = find_copies(encode(table, "auto", "quantile", 20, 1).codes, np.arange(len(table.names)))
+    assert sum(len(group) - 1 for group in groups) == 5
+
+
+def test_a_published_file_with_bare_carriage_returns():
+    raw, clean = (
+        load_table(SHARED / "data" / name, "rows")
+        for name in ("raw/bsubtilis_expression.tsv.gz", "expression/bsubtilis.tsv.gz")
+    )
+    assert sorted(raw.names) == sorted(clean.names)
+    assert raw.values[np.argsort(raw.names)] == pytest.approx(clean.values[np.argsort(clean.names)], rel=1e-4)
+
+
+def test_a_published_file_without_a_header():
+    path = SHARED / "data" / "raw" / "NCI-60.csv"
+    with pytest.raises(gpubn.InputError, match="--header no"):
+        load_table(path)
+    assert load_table(path, header="no").values.shape == (1190, 47)
+
+
+@pytest.mark.parametrize(
+    ("name", "n_nodes", "n_arcs"),
+    [
+        ("asia", 8, 8),
+        ("child", 20, 25),
+        ("alarm", 37, 46),
+        ("hepar2", 70, 123),
+        ("link", 724, 1125),
+        ("munin", 1041, 1397),
+    ],
+)
+def test_published_networks_are_simulated_and_read_back(name, n_nodes, n_arcs, tmp_path):
+    simulation = gpubn.simulate(SHARED / "data" / "networks" / f"{name}.bif.gz", observations=300)
+    assert (len(simulation.truth.nodes), len(simulation.truth.edge_list)) == (n_nodes, n_arcs)
+    simulation.save(tmp_path / "data.csv")
+    from_file = encode(load_table(tmp_path / "data.csv"), "auto", None, 3, 1)
+    assert from_file.levels.tolist() == simulation.data.nunique().tolist()
+
+
+def test_the_distance_to_the_true_alarm_network():
+    network = learn(frame("alarm"), algorithm="si-hiton-pc", keep_copies=True)
+    assert gpubn.compare(network, SHARED / "data" / "truth" / "alarm.csv").shd == 15
