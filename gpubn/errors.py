@@ -1,6 +1,7 @@
 """Faults that the user can mend, and the wording they share."""
 
 import traceback
+import warnings
 from collections.abc import Iterable
 
 
@@ -18,6 +19,10 @@ class SetupError(GpubnError, RuntimeError):
 
 class GpubnWarning(UserWarning):
     """The job goes on, but treats part of the data specially."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, GpubnWarning, stacklevel=2)
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
-from helpers import ALGORITHMS, arcs, learn, related_codes
+from helpers import ALGORITHMS, learn, related_codes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -87,12 +87,31 @@ def test_gene_names_stay_text(read):
     assert table.values.tolist() == [[1.5, 2, 3], [4, 5.5, 6], [7, 8, 9.5]]
 
 
+def test_annotations_and_totals_are_left_out(read):
+    text = "s1,gene,s2,note\n1.5,g1,2,fine\n3,g2,4.5,\n4.5,Total,6.5,\n"
+    with pytest.warns(GpubnWarning, match="left out") as caught:
+        table = read(text, variables="rows")
+    assert (table.names, table.values.tolist(), len(caught)) == (["g1", "g2"], [[1.5, 2], [3, 4.5]], 2)
+
+
+@pytest.mark.parametrize("text", ['a,b\n"1,981.5",2.5\n3,4', "a;b\n1.981,5;2,5\n3;4", "a;b\n1\xa0981,5;2,5\n3;4"])
+def test_thousands_beside_decimals(read, text):
+    assert read(text).values.tolist() == [[1981.5, 3], [2.5, 4]]
+
+
+def test_spellings_of_one_level(read):
+    text = "gene,size\n" + "AA,tr\u00e8s\nAa,tre\u0300s\nAA,small\n" * 30 + "aa,small\n"
+    assert encode(read(text), "auto", None, 3, 1).levels.tolist() == [3, 2]
+    with pytest.raises(InputError, match="'size' has both 'small' and 'Small'"):
+        read(text + "AA,Small\n")
+
+
 def test_entrez_ids_are_labels(read):
     text = "id,s1,s2\n7157,0.5,2\n672,1.5,1\n1956,2.5,3\n"
     with pytest.raises(InputError, match="--variables"):
         read(text)
     assert read(text, variables="rows").names == ["7157", "672", "1956"]
-    with pytest.warns(GpubnWarning, match="'id' numbers the rows"):
+    with pytest.warns(GpubnWarning, match="'id' labels the rows"):
         assert read(text, variables="columns").names == ["s1", "s2"]
 
 

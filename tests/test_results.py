@@ -1,5 +1,7 @@
 """Networks as objects and files, and the distance between two."""
 
+import itertools
+import json
 import shutil
 
 import networkx as nx
@@ -17,7 +19,7 @@ from gpubn.results.compare import equivalence_class
 from gpubn.results.edge_lists import read_network
 
 NAMES = ("HLA-A", "NA", "007", "a,b", '"q"', "<b>", "=1+1", "β", "5'UTR", "#1", "a\tb", "back\\", "node")
-AWKWARD = Network(NAMES, tuple(Edge(a, b, i % 3 > 0) for i, (a, b) in enumerate(zip(NAMES, NAMES[1:], strict=False))))
+AWKWARD = Network(NAMES, tuple(Edge(a, b, i % 3 > 0) for i, (a, b) in enumerate(itertools.pairwise(NAMES))))
 
 
 def graph(text):
@@ -59,8 +61,6 @@ def test_dot(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 def test_graphviz_shows_the_names(tmp_path):
-    import json
-
     AWKWARD.save(tmp_path / "n.dot")
     drawn = json.loads(run("dot", "-Tjson", tmp_path / "n.dot").stdout)
     assert {node["_ldraw_"][-1]["text"] for node in drawn["objects"]} == set(NAMES)

@@ -82,7 +82,7 @@ class G2Test(ABC):
         self.critical = np.append(np.clip(critical, 1, 2**62).astype(np.int64), 2**62)
         self.largest_table = min(4 * self.largest_df, most_levels ** min(self.n_variables, 40))
 
-        # After the two constant planes, a variable has one per level, and one for "is present" if it has missing values.
+        # After the two constant planes, a variable has one per level, and one for "is present" if it has gaps.
         self.incomplete = codes.max(axis=1, initial=0) == MISSING
         n_planes = np.where(levels <= MAX_PACKED_LEVELS, levels + self.incomplete, 0)
         self.first_plane = 2 + offsets(n_planes)

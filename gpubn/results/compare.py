@@ -2,7 +2,6 @@
 
 import graphlib
 import itertools
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from gpubn.arrays import Lists
 from gpubn.constraint.orientation import PartialDag
-from gpubn.errors import GpubnWarning
+from gpubn.errors import warn
 from gpubn.files import PathLike
 from gpubn.results.edge_lists import read_network
 from gpubn.results.network import Edge, Network
@@ -49,8 +48,7 @@ def compare(learned: Network | PathLike, truth: Network | PathLike, *, as_given:
     """
     graphs = [graph if isinstance(graph, Network) else read_network(Path(graph)) for graph in (learned, truth)]
     if graphs[0].nodes and graphs[1].nodes and set(graphs[0].nodes).isdisjoint(graphs[1].nodes):
-        message = f"The graphs share no name: one has {graphs[0].nodes[0]!r}, the other {graphs[1].nodes[0]!r}."
-        warnings.warn(message, GpubnWarning, stacklevel=2)
+        warn(f"The graphs share no name: one has {graphs[0].nodes[0]!r}, the other {graphs[1].nodes[0]!r}.")
     found, true = (
         {
             frozenset(edge[:2]): edge[:2] if edge.directed else None

@@ -3,8 +3,10 @@
 import codecs
 import contextlib
 import csv
+import functools
 import lzma
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,9 @@ from pyarrow import csv as arrow_csv
 
 from gpubn.arrays import Bools, Floats
 from gpubn.errors import InputError
-from gpubn.tables.layout import NUMBER, Layout, is_filler
+from gpubn.tables.layout import GROUPED_NUMBER, NUMBER, Layout, is_filler
 
-MISSING_MARKERS = ("", "NA", "NaN", "nan", "N/A", "#N/A", "?", ".")
+MISSING_MARKERS = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "?", ".")
 WORD = 2.0**900  # the k-th distinct word is stored as k times this, so that one matrix holds numbers and words
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _HEAD_BYTES = 2**20
@@ -126,15 +128,22 @@ class Vocabulary:
         self._numbers: dict[str, int] = {}
 
     def value(self, cell: object) -> float:
-        text = clean(str(cell))
+        text = unicodedata.normalize("NFKC", clean(str(cell)))
         if cell is None or text in self._missing:
             return np.nan
         if NUMBER.fullmatch(number := text.translate(self._to_point)):
             return float(number)
+        if GROUPED_NUMBER.fullmatch(number):
+            return float(re.sub("[, ]", "", number))
         return WORD * self._numbers.setdefault(text, len(self._numbers) + 1)
 
+    @functools.cached_property
+    def _words(self) -> list[str]:
+        return list(self._numbers)
+
     def word(self, value: float) -> str:
-        return list(self._numbers)[int(value / WORD) - 1]
+        """Only once all cells have been read."""
+        return self._words[int(value / WORD) - 1]
 
     def matrix(self, table: pa.Table, source: str) -> Floats:
         """Shape (columns, rows)."""

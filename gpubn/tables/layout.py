@@ -13,7 +13,8 @@ from gpubn.errors import InputError
 SEPARATORS = "\t;,| "  # on a tie the earlier wins: cells of a TSV may hold commas, but not the reverse
 NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
+GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}((,\d{3})+\.\d+|( \d{3})+(\.\d+)?)", re.ASCII)  # leaves no doubt
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+", re.ASCII)
 _LINES_TO_JUDGE = 200
 
 
@@ -103,9 +104,10 @@ def _starts_table(row: Row, following: Row, width: int) -> bool:
 
 
 def _decimal_mark(rows: list[Row], separator: str, source: str) -> str:
-    with_commas = [(row, cell) for row in rows for cell in row.cells if "," in cell]
-    numbers = [(row, cell) for row, cell in with_commas if _COMMA_NUMBER.fullmatch(cell) or _THOUSANDS.fullmatch(cell)]
-    if len(numbers) <= len(with_commas) / 2:
+    cells = ((row, cell) for row in rows for cell in row.cells if "," in cell)
+    numbers = [(row, cell) for row, cell in cells if _COMMA_NUMBER.fullmatch(cell) or _THOUSANDS.fullmatch(cell)]
+    with_points = (cell for row in rows for cell in row.cells if "." in cell and NUMBER.fullmatch(cell))
+    if not numbers or (len(list(itertools.islice(with_points, len(numbers) + 1))) > len(numbers)):
         return "."
     if separator == ";" or not all(_THOUSANDS.fullmatch(cell) for _, cell in numbers):
         return ","

@@ -28,8 +28,8 @@ def encode(table: Table, test: Test, discretize: Discretization | None, bins: in
     n_variables, n_rows = table.values.shape
     if n_rows > MAX_ROWS or n_variables > MAX_VARIABLES:
         raise InputError(
-            f"The table has {n_variables:,} variables and {n_rows:,} observations; the limits are {MAX_VARIABLES:,} and "
-            f"{MAX_ROWS:,}. Check --variables, or take a part of the table."
+            f"The table has {n_variables:,} variables and {n_rows:,} observations; the limits are "
+            f"{MAX_VARIABLES:,} and {MAX_ROWS:,}. Check --variables, or take a part of the table."
         )
     if discretize and table.categorical.all():
         raise InputError("--discretize cuts numbers, but every variable holds labels. Leave it out, or check the file.")

@@ -53,7 +53,7 @@ def _from_npy(path: Path, variables: Variables | None) -> Table:
 
 def _from_array(data: Any, variables: Variables | None) -> Table:
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64 if data.dtype.kind in "biuf" else object).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64 if data.dtype.kind in "biuf" else object), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from gpubn.arrays import MISSING, Codes, Ints
-from gpubn.errors import GpubnWarning, some
+from gpubn.errors import some, warn
 from gpubn.tables.copies import find_copies
 from gpubn.tables.levels import Coded
 
@@ -40,15 +39,12 @@ def prepare(names: list[str], coded: Coded, keep_copies: bool, keep_order: bool)
     n_missing = sum(np.count_nonzero(coded.codes[variable] == MISSING) for variable in incomplete)
 
     if constants:
-        warnings.warn(
-            f"{len(constants):,} constant variable(s) get no edges: {some(constants)}.", GpubnWarning, stacklevel=2
-        )
+        warn(f"{len(constants):,} constant variable(s) get no edges: {some(constants)}.")
     if copies:
-        message = (
+        warn(
             f"{len(copies):,} variable(s) repeat another up to relabelling, and get only a copy edge to it: "
             f"{some(copies)}. --keep-copies learns them like the rest."
         )
-        warnings.warn(message, GpubnWarning, stacklevel=2)
     return Prepared(
         [names[variable] for variable in used], coded.codes[used], coded.levels[used], constants, copies, int(n_missing)
     )

@@ -1,19 +1,19 @@
 """CSV and TSV files: which cells are names, which are values, and which way round the table lies."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gpubn.arrays import Bools, Floats
-from gpubn.errors import GpubnWarning, InputError
+from gpubn.arrays import Floats
+from gpubn.errors import InputError, some, warn
 from gpubn.options import Header, Variables
-from gpubn.tables.cells import WORD, Vocabulary, clean, decode, head_of, is_word, read_bytes, read_columns
+from gpubn.tables.cells import Vocabulary, clean, decode, head_of, is_word, read_bytes, read_columns
 from gpubn.tables.layout import Layout, find_layout
 from gpubn.tables.table import Table, most_discrete_values, numbered_names
+from gpubn.tables.words import number_the_words
 
-RARE_WORDS = 0.02  # below this share, words among whole numbers are taken for mistakes, not for a level such as "3+"
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def read_text(path: Path, variables: Variables | None, header: Header | None, missing: Sequence[str]) -> Table:
@@ -34,8 +34,11 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
     if header is None:
         _check_header(np.array([*map(words.value, headings)]), values, layout, source)
 
-    if _has_labels(values, headings[0], variables):
-        cells = columns.column(kept[0]).to_pylist()
+    notes = _annotations(values) if variables == "rows" else []
+    label_column = 0 if _has_labels(values, headings[0], variables) else next(iter(notes), None)
+    labels = numbered_names(len(rows)) if variables == "rows" else []
+    if label_column is not None:
+        cells = columns.column(kept[label_column]).to_pylist()
         labels = [clean("" if cells[row] is None else str(cells[row])) for row in rows]
         if variables is None:
             raise InputError(
@@ -43,12 +46,9 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
                 "the observations. Add --variables rows (one gene per row, say) or --variables columns."
             )
         if variables == "columns" and headings[0] and not is_word(values[0]).all():
-            warnings.warn(
-                f"Column {headings[0]!r} numbers the rows, so it is not a variable.", GpubnWarning, stacklevel=2
-            )
-        values, headings = values[1:], headings[1:] if header != "no" else headings[:-1]
-    else:
-        labels = [*numbered_names(len(rows))] if variables == "rows" else []
+            warn(f"Column {headings[0]!r} labels the rows, so it is not a variable.")
+        values, headings, labels = _without_margins(values, headings, labels, label_column, notes)
+        headings = numbered_names(len(headings)) if header == "no" else headings
     del columns
 
     names, others = (labels, headings) if variables == "rows" else (headings, labels)
@@ -56,7 +56,7 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
     if "" in names:
         kind = "row" if variables == "rows" else "column"
         raise InputError(f"{source}: {kind} {names.index('') + 1:,} of the values has no name. Name it, or remove it.")
-    return Table(names, values, _number_the_words(values, names, others, words, source))
+    return Table(names, values, number_the_words(values, names, others, words, source))
 
 
 def _check_header(cells: Floats, values: Floats, layout: Layout, source: str) -> None:
@@ -72,6 +72,25 @@ def _check_header(cells: Floats, values: Floats, layout: Layout, source: str) ->
         )
 
 
+def _without_margins(
+    values: Floats, headings: list[str], labels: list[str], label_column: int, notes: list[int]
+) -> tuple[Floats, list[str], list[str]]:
+    """Leave out the labels, the annotations, and a last row of totals."""
+    if unused := [headings[column] for column in notes if column != label_column]:
+        warn(f"Columns of text are not observations, and are left out: {some(unused)}.")
+    if labels[-1].casefold() in TOTALS:
+        warn(f"The last row, {labels[-1]!r}, sums up the others, and is left out.")
+        values, labels = values[:, :-1], labels[:-1]
+    used = [column for column in range(len(headings)) if column != label_column and column not in notes]
+    return values[used] if unused or label_column else values[1:], [headings[column] for column in used], labels
+
+
+def _annotations(values: Floats) -> list[int]:
+    """In a matrix of numbers, the few columns that hold none: gene symbols, descriptions, remarks."""
+    textual = np.flatnonzero(is_word(np.fmin.reduce(values, axis=1)))
+    return textual.tolist() if len(textual) <= len(values) / 2 else []
+
+
 def _has_labels(values: Floats, heading: str, variables: Variables | None) -> bool:
     """Labels are distinct words or whole numbers. Names in a gene matrix may repeat, which is then its own error."""
     first, n_rows = values[0], values.shape[1]
@@ -79,10 +98,10 @@ def _has_labels(values: Floats, heading: str, variables: Variables | None) -> bo
         return True
     present = first[~np.isnan(first)]
     n_distinct = len(np.unique(present))
+    if (present != np.round(present)).sum() > is_word(present).sum():
+        return False
     if is_word(present).any():
         return variables == "rows" or n_distinct == n_rows or n_distinct > max(0.9 * n_rows, 32)
-    if (present != np.round(present)).any():
-        return False
     if variables == "rows":
         return n_distinct > n_rows / 2
     if variables == "columns" and (np.abs(np.diff(first)) != 1).any() and not is_word(values[1:2]).any():
@@ -90,29 +109,3 @@ def _has_labels(values: Floats, heading: str, variables: Variables | None) -> bo
         if (second == np.round(second)).all() and len(np.unique(second)) > most_discrete_values(n_rows):
             return False
     return n_distinct == n_rows
-
-
-def _number_the_words(values: Floats, names: list[str], others: list[str], words: Vocabulary, source: str) -> Bools:
-    """Replace the labels of each variable that has words by small numbers, and flag those variables."""
-    categorical = np.fmax.reduce(values, axis=1, initial=0) >= WORD
-    for variable in np.flatnonzero(categorical):
-        cells = values[variable]
-        wordy = is_word(cells)
-        categorical[variable] = wordy.any()
-        numbers = cells[~wordy & ~np.isnan(cells)]
-        distinct = np.unique(numbers)
-        if len(numbers) > wordy.sum() > 0 and (
-            wordy.sum() <= max(1, RARE_WORDS * len(cells))
-            or len(distinct) > most_discrete_values(len(cells))
-            or (distinct != np.round(distinct)).any()
-        ):
-            at = int(wordy.argmax())
-            place = repr(others[at]) if others else f"number {at + 1:,}"
-            raise InputError(
-                f"{source}: {names[variable]!r} holds numbers, but also {words.word(cells[at])!r} (observation "
-                f"{place}). Correct that cell, or list it under --missing if it marks a missing value."
-            )
-        if categorical[variable]:
-            cells[~wordy & ~np.isnan(cells)] = -np.searchsorted(distinct, numbers)
-            cells[wordy] /= WORD
-    return categorical
