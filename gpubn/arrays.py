@@ -71,6 +71,13 @@ class Lists(NamedTuple):
         run, position = expand(sizes)
         return type(self)(offsets(sizes), self.members[self.start[rows][run] + position])
 
+    def sorted_by(self, keys: Ints) -> Self:
+        """The same lists in the order of their keys. Unlike `take`, this is quick when the lists are long."""
+        if (np.diff(keys) >= 0).all():
+            return self
+        order = np.argsort(keys)
+        return type(self)(offsets(self.sizes[order]), np.concatenate([self.row(row) for row in order.tolist()]))
+
     def keep(self, wanted: Bools) -> Self:
         """Only the members that are flagged."""
         return type(self)(offsets(wanted)[self.start], self.members[wanted])

@@ -101,12 +101,8 @@ def test_progress_in_a_log_is_plain_lines(sample_file, capsys, monkeypatch):
 def test_progress_on_a_terminal_is_one_live_line(sample_file):
     code = f"import gpubn, gpubn.progress as p; p.FIRST_REPORT_SECONDS = 0; gpubn.learn({str(sample_file)!r})"
     ours, theirs = pty.openpty()
-    subprocess.run(
-        [*GPUBN[:2], "-c", code],
-        stderr=theirs,
-        check=True,
-        env=os.environ | NO_GPU | {"TERM": "xterm", "COLUMNS": "120"},
-    )
+    terminal = NO_GPU | {"TERM": "xterm", "COLUMNS": "120"}
+    subprocess.run([*GPUBN[:2], "-c", code], stderr=theirs, check=True, env=os.environ | terminal)
     shown = os.read(ours, 65536).decode(errors="replace")
     assert "edges left" in shown and "\x1b[2K" in shown
 

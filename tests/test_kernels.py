@@ -21,7 +21,7 @@ from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, Search, rough_li
 BACKENDS = {
     **{
         f"cpu-{name.lower()}": functools.partial(CpuG2, n_threads=2, method=getattr(cpu, name))
-        for name in ("PLANES", "SWEEP", "TABLES", "RUNS", "CHEAPEST")
+        for name in ("PLANES", "MASKS", "SWEEP", "TABLES", "RUNS", "CHEAPEST")
     },
     **{f"cuda-{method.name.lower()}": functools.partial(CudaG2, method=method) for method in Method},
     "cuda-cheapest": CudaG2,

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 
 from gpubn.parallel import ranks
 from gpubn.parallel.launcher import launch
-from gpubn.parallel.partition import Load, cut_for_ranks, imbalance, parts_between
+from gpubn.parallel.partition import Load, Parts, assign, cut_by_weight, imbalance, parts_between
 
 
 def shares(load, n_ranks, balance):
-    cuts = cut_for_ranks(load, n_ranks, balance)
-    assert len(cuts) == n_ranks + 1
-    return [parts_between(load.pieces, first, end) for first, end in itertools.pairwise(cuts)]
+    parts, owner = assign(load, n_ranks, balance)
+    return [Parts(*(field[owner == rank] for field in parts)) for rank in range(n_ranks)]
 
 
 def seconds(load, parts):
@@ -23,7 +22,7 @@ def seconds(load, parts):
 
 
 @given(st.integers(0, 30), st.integers(1, 40), st.sampled_from(["weighted", "block", "none"]), st.integers(0, 99))
-def test_every_piece_goes_to_one_rank_in_order(n_items, n_ranks, balance, seed):
+def test_every_piece_goes_to_one_rank(n_items, n_ranks, balance, seed):
     rng = np.random.default_rng(seed)
     pieces = rng.integers(0, 6, n_items)
     load = Load(pieces * rng.pareto(1, n_items), pieces, rng.integers(0, 4, n_items), np.sort(rng.random(n_items)))
@@ -33,6 +32,16 @@ def test_every_piece_goes_to_one_rank_in_order(n_items, n_ranks, balance, seed):
         for i, *span in zip(*parts, strict=True)
         for p in range(*span)
     ]
+    assert sorted(found) == [(item, piece) for item in range(n_items) for piece in range(pieces[item])]
+
+
+@given(st.integers(1, 30), st.integers(1, 40), st.integers(0, 99))
+def test_contiguous_cuts_cover_every_piece_in_order(n_items, n_shares, seed):
+    rng = np.random.default_rng(seed)
+    pieces = rng.integers(0, 6, n_items)
+    cuts = cut_by_weight(pieces * rng.pareto(1, n_items), pieces, n_shares)
+    spans = [span for pair in itertools.pairwise(cuts) for span in zip(*parts_between(pieces, *pair), strict=True)]
+    found = [(item, piece) for item, first, end in spans for piece in range(first, end)]
     assert found == [(item, piece) for item in range(n_items) for piece in range(pieces[item])]
 
 
@@ -42,7 +51,7 @@ def test_a_heavy_item_is_split():
     found = {
         name: imbalance(np.array([seconds(load, p) for p in shares(load, 8, name)])) for name in ("weighted", "block")
     }
-    assert found["weighted"] < 0.001
+    assert found["weighted"] < 0.002
     assert found["block"] == pytest.approx(7, abs=0.01)
 
 

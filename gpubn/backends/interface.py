@@ -42,10 +42,8 @@ class Tests(NamedTuple):
     y: Ints
     given: Lists  # a row per test
 
-    def part(self, first: int, end: int) -> Self:
-        start = self.given.start[first : end + 1]
-        given = Lists(start - start[0], self.given.members[start[0] : start[-1]])
-        return type(self)(self.x[first:end], self.y[first:end], given)
+    def take(self, tests: Ints) -> Self:
+        return type(self)(self.x[tests], self.y[tests], self.given.take(tests))
 
 
 class Shortlists(NamedTuple):

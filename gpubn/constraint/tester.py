@@ -12,7 +12,7 @@ from gpubn.backends.candidates import Candidates
 from gpubn.backends.interface import Backend, Search, Shortlists, Tests, rough_limit
 from gpubn.backends.subsets import subset_positions, subset_sizes
 from gpubn.parallel.job import Job
-from gpubn.parallel.partition import Load, Parts, parts_between
+from gpubn.parallel.partition import Load, parts_between, split
 
 LONGEST_ITEM_SECONDS = 0.05  # heavier items are split, so that threads can share them and signals get through
 TESTS_PER_BATCH = 2**18
@@ -36,7 +36,7 @@ class Tester:
 
     def eliminate(self, search: Search, candidates: Candidates, mutual: bool = False) -> Candidates:
         """Drop each candidate that one of its target's sets separates from it."""
-        mine, _ = self._my_share(search, candidates)
+        mine, _ = self._my_share(search, candidates, parts_per_rank=256, grain=16)  # here a split costs nothing
         with self._computing():
             bits = self.backend.eliminate(mine, candidates, mutual)
         return candidates.with_bits(self.job.ranks.combine(bits, "and"))
@@ -48,7 +48,7 @@ class Tester:
             bits, lists = self.backend.order(mine, candidates)
         ranks = self.job.ranks
         lists = Lists(offsets(ranks.concatenate(lists.sizes)), ranks.concatenate(lists.members))
-        return candidates.with_bits(ranks.combine(bits, "and")), lists
+        return candidates.with_bits(ranks.combine(bits, "and")), lists.sorted_by(ranks.concatenate(mine.target))
 
     def strongest(self, search: Search, candidates: Candidates) -> tuple[Candidates, Ints, Ints]:
         """Eliminate, then find each target's survivor whose largest log p is smallest; ties go to the first.
@@ -85,8 +85,8 @@ class Tester:
     def log_p(self, tests: Tests) -> Floats:
         mine = self.job.share(Load.of(self.backend.test_seconds(tests.given.sizes))).item
         with self._computing():
-            log_p = self.backend.log_p(tests.part(mine[0], mine[-1] + 1)) if len(mine) else np.zeros(0)
-        return self.job.ranks.concatenate(log_p)
+            log_p = self.backend.log_p(tests.take(mine))
+        return self.job.ranks.concatenate(log_p)[np.argsort(self.job.ranks.concatenate(mine))]
 
     def weakest(self, search: Search, partners: Ints, probes: Lists | None = None) -> Weakest:
         """Test each item's target against one partner, exactly. `probes` lists variables per item."""
@@ -125,14 +125,15 @@ class Tester:
             positions = np.hstack([free, n_free[alike, None] + np.arange(wanted >> 8)])
             yield item[alike], search.pools.members[search.pools.start[search.target[item[alike]], None] + positions]
 
-    def _my_share(self, search: Search, candidates: Candidates) -> tuple[Search, Bools]:
+    def _my_share(self, search: Search, candidates: Candidates, **splitting: int) -> tuple[Search, Bools]:
         """This rank's items, and which of them cover only part of their target's sets."""
         counts, n_sets = candidates.counts()[search.target], search.end - search.first
         seconds = self.backend.search_seconds(search, counts)
         block = self.job.block or range(self.n_variables)
-        share = self.job.share(Load(seconds, n_sets, counts, (search.target - block.start) / max(len(block), 1)))
+        home = (search.target - block.start) / max(len(block), 1)
+        share = self.job.share(Load(seconds, n_sets, counts, home, **splitting))
         longest = np.clip(LONGEST_ITEM_SECONDS * n_sets // seconds, 1, n_sets).astype(np.int64)
-        item, first, end = _split(share, longest[share.item])
+        item, first, end = split(share, longest[share.item])
         mine = search.take(item)
         return mine._replace(first=mine.first + first, end=mine.first + end), end - first < n_sets[item]
 
@@ -141,9 +142,3 @@ class Tester:
         began, tests_before = time.perf_counter(), self.backend.tests_run
         yield
         self.job.book(compute_seconds=time.perf_counter() - began, tests=self.backend.tests_run - tests_before)
-
-
-def _split(parts: Parts, longest: Ints) -> Parts:
-    part, position = expand(-((parts.first - parts.end) // longest))
-    first = parts.first[part] + position * longest[part]
-    return Parts(parts.item[part], first, np.minimum(first + longest[part], parts.end[part]))

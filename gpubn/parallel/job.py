@@ -15,7 +15,7 @@ from gpubn.files import PathLike
 from gpubn.options import Balance, check_between, check_choice
 from gpubn.parallel import signals
 from gpubn.parallel.checkpoint import Checkpoint, Record
-from gpubn.parallel.partition import Load, Parts, cut_for_ranks, imbalance, parts_between
+from gpubn.parallel.partition import Load, Parts, assign, imbalance
 from gpubn.parallel.ranks import Ranks, connect
 from gpubn.progress import Progress, duration
 
@@ -137,8 +137,8 @@ class Job:
 
     def share(self, load: Load) -> Parts:
         """This rank's part of a list of work."""
-        cuts = cut_for_ranks(load, self.ranks.size, self.balance)
-        return parts_between(load.pieces, cuts[self.ranks.rank], cuts[self.ranks.rank + 1])
+        parts, owner = assign(load, self.ranks.size, self.balance)
+        return Parts(*(field[owner == self.ranks.rank] for field in parts))
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:

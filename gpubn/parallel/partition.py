@@ -1,14 +1,10 @@
-"""Cutting a list of weighted items into contiguous shares.
-
-An item consists of equal pieces (a target's conditioning sets, say). With all pieces laid end to end, a share is a
-range of positions, so a cut may fall inside a heavy item.
-"""
+"""Sharing out a list of weighted items. An item consists of equal pieces, such as a target's conditioning sets."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Floats, Ints, offsets
+from gpubn.arrays import Floats, Ints, expand, offsets
 from gpubn.options import Balance
 
 
@@ -19,6 +15,8 @@ class Load(NamedTuple):
     pieces: Ints
     pairs: Ints  # what `block` counts: (target, candidate) pairs, whatever their cost
     home: Floats  # ascending in [0, 1): where `none` leaves the item for good
+    parts_per_rank: int = 8  # an item is split if it outweighs such a part
+    grain: int = 1  # parts are multiples of this many pieces
 
     @classmethod
     def of(cls, seconds: Floats, pieces: Ints | None = None) -> "Load":
@@ -35,7 +33,7 @@ class Parts(NamedTuple):
 
 
 def cut_by_weight(weights: Floats, pieces: Ints, n_shares: int) -> Ints:
-    """The `n_shares + 1` positions that give shares of equal weight."""
+    """With all pieces laid end to end, the `n_shares + 1` positions that give contiguous shares of equal weight."""
     start = offsets(pieces)
     if not len(weights):
         return np.zeros(n_shares + 1, np.int64)
@@ -47,15 +45,35 @@ def cut_by_weight(weights: Floats, pieces: Ints, n_shares: int) -> Ints:
     return np.concatenate([[0], inner, start[-1:]])
 
 
-def cut_for_ranks(load: Load, n_ranks: int, balance: Balance) -> Ints:
-    """The `n_ranks + 1` positions between the ranks' shares."""
-    if balance == "weighted":
-        return cut_by_weight(load.seconds, load.pieces, n_ranks)
+def split(parts: Parts, longest: Ints) -> Parts:
+    """Cut each part into ranges of at most `longest` pieces."""
+    part, position = expand(-((parts.first - parts.end) // longest))
+    first = parts.first[part] + position * longest[part]
+    return Parts(parts.item[part], first, np.minimum(first + longest[part], parts.end[part]))
+
+
+def assign(load: Load, n_ranks: int, balance: Balance) -> tuple[Parts, Ints]:
+    """All parts, in order, and the rank of each.
+
+    "weighted" splits the heavy items, then deals the parts from the heaviest down, to and fro. Every rank so gets the
+    same mix, and errors in the estimates cancel, where contiguous shares of equal weight would add them up.
+    """
+    item = np.flatnonzero(load.pieces)
+    whole = Parts(item, np.zeros_like(item), load.pieces[item])
+    if n_ranks == 1 or not len(item):
+        return whole, np.zeros_like(item)
+    if balance == "none":
+        return whole, (load.home[item] * n_ranks).astype(np.int64)
     if balance == "block":
-        whole_items = cut_by_weight(load.pairs.astype(np.float64), np.ones_like(load.pieces), n_ranks)
-    else:
-        whole_items = np.searchsorted(load.home, np.arange(n_ranks + 1) / n_ranks)
-    return offsets(load.pieces)[whole_items]
+        pairs = load.pairs[item]
+        return whole, (np.cumsum(pairs) - pairs) * n_ranks // (pairs.sum() + 1)
+
+    n_parts = np.ceil(load.seconds[item] * n_ranks * load.parts_per_rank / load.seconds.sum())
+    parts = split(whole, load.grain * np.ceil(whole.end / np.maximum(n_parts, 1) / load.grain).astype(np.int64))
+    seconds = load.seconds[parts.item] * (parts.end - parts.first) / load.pieces[parts.item]
+    turn = np.empty(len(seconds), np.int64)
+    turn[np.argsort(-seconds, kind="stable")] = np.arange(len(seconds)) % (2 * n_ranks)
+    return parts, np.minimum(turn, 2 * n_ranks - 1 - turn)
 
 
 def parts_between(pieces: Ints, first: int, end: int) -> Parts:

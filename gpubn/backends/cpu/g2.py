@@ -74,16 +74,22 @@ class CpuG2(G2Test):
         n_chosen = subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
         return self.expected_strata(search, np.arange(len(n_chosen)), n_chosen) * self.levels[search.target]
 
+    def _cycles_per_set(self, cells: Floats, n_candidates: Ints | int) -> Floats:
+        """A coarser form of the costs by which the kernel picks its method."""
+        levels, n_words = self.typical_levels, self._layout.n_words
+        seen = np.minimum(cells, self.n_rows / 2)
+        per_cell = np.minimum(np.ceil(n_candidates / WIDTH) * (0.6 * n_words + 8), n_candidates * (0.1 * n_words + 8))
+        by_planes = np.where(cells <= MAX_MASKS, cells * (n_words / 3 + 8) + seen * levels * per_cell, np.inf)
+        by_sweep = len(self._planes) / TILE * (7 * self.n_rows + 200 * seen) + 6 * self.n_rows
+        by_tables = self.n_rows + n_candidates * (2 * self.n_rows + 3 * cells * levels)
+        return np.minimum(np.minimum(by_planes, by_sweep), by_tables) + 100
+
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
-        cells, levels, n_words = self._most_cells(search), self.typical_levels, self._layout.n_words
-        by_planes = cells * (n_words / 4 + 8) + np.ceil(n_candidates / WIDTH) * cells * levels * (0.6 * n_words + 8)
-        by_sweep = len(self._planes) / TILE * (7 * self.n_rows + 200 * np.minimum(cells, self.n_rows)) + 6 * self.n_rows
-        by_tables = n_candidates * (2 * self.n_rows + 3 * cells * levels)
-        per_set = np.minimum(np.minimum(by_planes, by_sweep), by_tables) + 100
-        return ((search.end - search.first) * per_set + n_candidates * (20 + levels * n_words) + 500) * _CYCLE
+        counting = (search.end - search.first) * self._cycles_per_set(self._most_cells(search), n_candidates)
+        return (counting + n_candidates * (20 + self._layout.n_words) + 500) * _CYCLE
 
     def test_seconds(self, set_sizes: Ints) -> Floats:
-        return (self.n_rows * (2 + set_sizes / 4) + 3 * self.typical_cells(set_sizes + 1) + 100) * _CYCLE
+        return self._cycles_per_set(self.typical_cells(set_sizes), 1) * _CYCLE
 
     def eliminate(self, search: Search, candidates: Candidates, mutual: bool) -> Bits:
         return self._search(search, candidates, mutual, None, in_order=False)[0]

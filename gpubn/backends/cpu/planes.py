@@ -166,3 +166,38 @@ def plane_statistics(
                 statistic += _any_stratum(layout, scratch, block, first_cell, end_cell)
             first_cell = end_cell
         store(scratch.statistic, block * WIDTH, statistic)
+
+
+@inline
+def _count_along(layout: Layout, scratch: Scratch, cell: int, plane: int) -> int:
+    count = splat(0)
+    for word in range(0, layout.stride, WIDTH):
+        mask = load(scratch.masks, cell * layout.stride + word)
+        count += popcount(mask & load(layout.planes, plane * layout.stride + word))
+    return total(count)
+
+
+@inline
+def mask_statistic(layout: Layout, scratch: Scratch, y: int, n_strata: int) -> int:
+    """The statistic of one candidate, with words in the lanes: for when there are too few to fill a block."""
+    xlogx, margins, levels = layout.xlogx, scratch.margins, layout.levels[y]
+    statistic, cell = 0, 0
+    for stratum in range(n_strata):
+        n_rows = 0
+        for level in range(levels):
+            margins[level] = 0
+        while cell < scratch.stratum_end[stratum]:
+            size = scratch.cell_size[cell]
+            rest = _count_along(layout, scratch, cell, layout.first_plane[y + 1] - 1) if layout.incomplete[y] else size
+            statistic, n_rows = statistic - xlogx[rest], n_rows + rest
+            for level in range(levels):
+                count = (
+                    _count_along(layout, scratch, cell, layout.first_plane[y] + level) if level < levels - 1 else rest
+                )
+                statistic, rest = statistic + xlogx[count], rest - count
+                margins[level] += count
+            cell += 1
+        statistic += xlogx[n_rows]
+        for level in range(levels):
+            statistic -= xlogx[margins[level]]
+    return statistic

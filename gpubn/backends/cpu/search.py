@@ -2,19 +2,21 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpubn.arrays import Ints
 from gpubn.backends.cpu import slots
 from gpubn.backends.cpu.jit import inline, kernel
 from gpubn.backends.cpu.lanes import WIDTH
 from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch
-from gpubn.backends.cpu.planes import build_masks, pack_blocks, plane_statistics
+from gpubn.backends.cpu.planes import build_masks, mask_statistic, pack_blocks, plane_statistics
 from gpubn.backends.cpu.runs import search_run
 from gpubn.backends.cpu.slots import Pairs, Ranking
 from gpubn.backends.cpu.sweep import sweep_statistics
 from gpubn.backends.cpu.tables import count_strata, label_cells, table_statistic
 from gpubn.backends.g2 import MAX_PACKED_LEVELS
 
-PLANES, SWEEP, TABLES, RUNS, CHEAPEST = range(5)
+PLANES, MASKS, SWEEP, TABLES, RUNS, CHEAPEST = range(6)
 NOBODY, EVERYONE, THESE_SLOTS = range(3)  # whose planes `scratch.blocks` holds
 
 
@@ -68,13 +70,14 @@ def _cheapest_method(layout: Layout, n_cells: int, n_live: int, n_words: int, ca
     seen = min(n_cells, n_rows // 2 + 1)
     lookup = 3.0 if n_rows < 32 * seen else 10.0
     blocks = (n_live + WIDTH - 1) // WIDTH
-    by_planes = n_cells * (layout.stride / 4 + 8) + blocks * seen * levels * (0.6 * layout.n_words + 1.3 * lookup)
+    to_mask = n_cells * (layout.stride / 3 + 8) if fits else np.inf
+    by_planes = to_mask + blocks * seen * levels * (0.6 * layout.n_words + 1.3 * lookup)
+    by_masks = to_mask + n_live * seen * levels * (0.1 * layout.stride + 8)
     n_tiles = min(n_words * 64 * levels / TILE, n_live) + 1
-    by_sweep = 6.0 * n_rows + n_tiles * (7.0 * n_rows + 85 * seen * (lookup - 1.5))
+    by_sweep = 6.0 * n_rows + n_tiles * (7.0 * n_rows + 85 * seen * (lookup - 1.5)) if can_sweep else np.inf
     by_tables = n_rows + n_live * (2.0 * n_rows + 3 * n_cells * levels)
-    if fits and by_planes <= by_tables and (by_planes <= by_sweep or not can_sweep):
-        return PLANES
-    return SWEEP if can_sweep and by_sweep < by_tables else TABLES
+    least = min(by_planes, by_masks, by_sweep, by_tables)
+    return PLANES if least == by_planes else MASKS if least == by_masks else SWEEP if least == by_sweep else TABLES
 
 
 @inline
@@ -83,6 +86,14 @@ def _pack_pool(layout: Layout, items: Items, pool: Scratch, first: int, n_member
     for slot in range(n_slots):
         pool.who[slot] = items.pool[first + slot] if slot < n_members else -1
     pack_blocks(layout, pool, pool.who, n_slots)
+
+
+@inline
+def _count_by_masks(layout: Layout, scratch: Scratch, n_slots: int, n_strata: int) -> None:
+    for slot in range(n_slots):
+        y = scratch.who[slot]
+        if y >= 0 and layout.levels[y] <= MAX_PACKED_LEVELS:
+            scratch.statistic[slot] = mask_statistic(layout, scratch, y, n_strata)
 
 
 @inline
@@ -163,18 +174,21 @@ def search_items(
                 strata_in_use = strata
 
             method, fits = items.method, _fits_planes(layout, scratch, x, size, n_cells)
-            if method >= RUNS or (method == PLANES and not fits):
+            if method >= RUNS or (method <= MASKS and not fits):
                 n_words = pairs.row_start[x + 1] - pairs.row_start[x]
                 method = _cheapest_method(layout, n_cells, n_live, n_words, len(tiles) > 0, fits)
             if n_cells - strata >= layout.dfs[-1]:
                 method = TABLES  # which counts nothing at this df
-            elif method != PLANES or layout.has_unpacked:
+            elif method > MASKS or layout.has_unpacked:
                 label_cells(layout, scratch, x, size, n_cells)
+            n_strata = build_masks(layout, scratch, x, size) if method <= MASKS else 0
             if method == PLANES:
                 if packed == NOBODY:
                     pack_blocks(layout, scratch, layout.everyone if spread else scratch.who, n_slots)
                     packed = EVERYONE if spread else THESE_SLOTS
-                plane_statistics(layout, scratch, 0, n_slots, build_masks(layout, scratch, x, size), 0, ranked)
+                plane_statistics(layout, scratch, 0, n_slots, n_strata, 0, ranked)
+            elif method == MASKS:
+                _count_by_masks(layout, scratch, n_slots, n_strata)
             elif method == SWEEP:
                 sweep_statistics(layout, tiles, scratch, x, n_slots, n_cells)
             if method == TABLES or layout.has_unpacked:
@@ -203,6 +217,10 @@ def test_singly(
         n_cells = strata * layout.levels[x]
         if (n_cells - strata) * (layout.levels[y] - 1) >= layout.dfs[-1]:
             out[test] = 0
+            continue
+        fits = _fits_planes(layout, scratch, x, size, n_cells) and layout.levels[y] <= MAX_PACKED_LEVELS
+        if _cheapest_method(layout, n_cells, 1, 1, False, fits) <= MASKS:
+            out[test] = mask_statistic(layout, scratch, y, build_masks(layout, scratch, x, size))
         else:
             label_cells(layout, scratch, x, size, n_cells)
             out[test] = table_statistic(layout, scratch, x, y, n_cells)
