@@ -62,7 +62,7 @@ SUITES = {
 
 
 def measure(case: Case, device: str, threads: int | None) -> tuple[float, dict[str, Any], float]:
-    """Seconds, the summary, and peak memory beyond the input in GB. Runs in a fresh process, for the last one's sake."""
+    """Seconds, the summary, and peak memory beyond the input in GB. The last needs a fresh process."""
     warnings.simplefilter("ignore", gpubn.GpubnWarning)
     table = np.load(codes_file(case.data)).T
     options: dict[str, Any] = {"algorithm": case.algorithm, "max_conditioning": case.max_conditioning, "test": "g2"}

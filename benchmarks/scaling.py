@@ -5,7 +5,6 @@ python benchmarks/scaling.py [--ranks 2 16]
 
 import argparse
 import json
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from commands import GPUBN, MPIEXEC
 from inputs import codes_file, machine, print_table
 
 CASES = (("bsubtilis", "pc-stable"), ("D1", "iamb"))
-REPEATS = 3
+REPEATS = 3  # the best counts, since a slow run of one rank would flatter the others
 
 
 def learning_seconds(data: str, algorithm: str, n_ranks: int, folder: str) -> float:
@@ -32,7 +31,7 @@ def learning_seconds(data: str, algorithm: str, n_ranks: int, folder: str) -> fl
 def rows(rank_counts: list[int], folder: str) -> Iterator[list[object]]:
     for data, algorithm in CASES:
         runs = [[learning_seconds(data, algorithm, n, folder) for n in (1, *rank_counts)] for _ in range(REPEATS)]
-        alone, *together = (statistics.median(times) for times in zip(*runs, strict=True))
+        alone, *together = (min(times) for times in zip(*runs, strict=True))
         for n_ranks, seconds in zip(rank_counts, together, strict=True):
             yield [data, algorithm, n_ranks, f"{alone:.2f}", f"{seconds:.2f}", f"{alone / seconds / n_ranks:.0%}"]
 

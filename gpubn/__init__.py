@@ -7,7 +7,9 @@ from gpubn.errors import GpubnError, GpubnWarning, InputError, SetupError
 
 if TYPE_CHECKING:
     from gpubn.learning import learn
+    from gpubn.module_learning import learn_modules
     from gpubn.results.compare import Comparison, compare
+    from gpubn.results.module_network import ModuleNetwork
     from gpubn.results.network import Edge, Network
     from gpubn.simulation.simulate import Simulation, simulate
 
@@ -18,17 +20,21 @@ __all__ = [
     "GpubnError",
     "GpubnWarning",
     "InputError",
+    "ModuleNetwork",
     "Network",
     "SetupError",
     "Simulation",
     "compare",
     "learn",
+    "learn_modules",
     "simulate",
 ]
 
 # Loaded on first use, so that `gpubn --help` does not wait for NumPy and SciPy.
 _HOMES = {
     "learn": "learning",
+    "learn_modules": "module_learning",
+    "ModuleNetwork": "results.module_network",
     "compare": "results.compare",
     "Comparison": "results.compare",
     "Edge": "results.network",

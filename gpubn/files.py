@@ -58,6 +58,15 @@ def replacing(output: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def make_folder(folder: PathLike) -> None:
+    """Create it if need be, and fail now if it cannot take files."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+    check_writable(_beside(Path(folder, "probe")))
+
+
 def write_text(output: PathLike, text: str) -> None:
     with replacing(output) as path:
         path.write_text(text, encoding="utf-8", newline="")

@@ -1,24 +1,20 @@
 """`gpubn.learn`: from data to a network."""
 
-import platform
-import time
 from collections.abc import Sequence
-from importlib import metadata
 from typing import Any
 
-from gpubn import __version__, options
-from gpubn.backends.devices import Place, choose_place, open_g2
+from gpubn import options
+from gpubn.backends.devices import choose_place, open_g2
 from gpubn.constraint.learners import learn_graph
 from gpubn.constraint.tester import Tester
 from gpubn.files import PathLike
 from gpubn.options import check_between, check_choice, check_whole
 from gpubn.parallel.job import Job
 from gpubn.results.network import Edge, Network
+from gpubn.summary import summarize, where
 from gpubn.tables.levels import MAX_LEVELS, encode
 from gpubn.tables.load import load_table
 from gpubn.tables.prepare import Prepared, prepare
-
-SUMMARY_FORMAT_VERSION = 1
 
 
 def learn(
@@ -68,19 +64,14 @@ def learn(
         InputError: The data or an option cannot be used. It is a `ValueError`.
         SetupError: The device cannot be used. It is a `RuntimeError`.
     """
-    began = time.perf_counter()
     with Job.start(comm, balance, checkpoint, checkpoint_interval, quiet) as job:
         ranks = job.ranks
         check_choice("algorithm", algorithm, options.Algorithm)
         check_choice("test", test, options.Test)
         check_choice("discretize", discretize, options.Discretization, optional=True)
-        check_choice("variables", variables, options.Variables, optional=True)
-        check_choice("header", header, options.Header, optional=True)
-        check_choice("device", device, options.Device)
         check_between("alpha", alpha, 0, 1)
         check_whole("max_conditioning", max_conditioning, 0, optional=True)
         check_whole("bins", bins, 2, MAX_LEVELS)
-        check_whole("threads", threads, 1, optional=True)
         settings = {
             "algorithm": algorithm,
             "test": "g2",
@@ -101,22 +92,18 @@ def learn(
 
         with job.phase("read"):
             table = ranks.from_first(read)
-        job.progress.say(_introduction(table, algorithm, place, ranks.size))
+        gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
+        shape = f"{len(table.names):,} variables x {table.codes.shape[1]:,} observations{gaps}"
+        job.progress.say(f"Learning with {algorithm} and the g2 test from {shape}.\n{where(job, place)}")
         job.resume(lambda: {"data": table.digest(), **settings})
         with job.phase("start device"), open_g2(place, table.codes, table.levels, alpha) as backend, job.phase("other"):
             found, n_conflicts = learn_graph(Tester(backend, job, max_conditioning), algorithm)
-        phases, places = job.report(), ranks.from_each(place)
+        summary = summarize(job, place, settings)
 
     edges = [Edge(table.names[a], table.names[b], directed) for a, b, directed in found]
     edges += [Edge(original, copy, False, "copy") for copy, original in table.copies.items()]
     nodes = (*table.names, *table.constants, *table.copies)
-    summary = {
-        "format_version": SUMMARY_FORMAT_VERSION,
-        "versions": _versions(place),
-        "settings": settings | {"balance": balance},
-        "device": {"kind": place.kind, "reason": place.reason, "by_rank": [each.name for each in places]},
-        "ranks": ranks.size,
-        "threads": place.threads,
+    summary |= {
         "data": {
             "variables": len(nodes),
             "observations": table.codes.shape[1],
@@ -127,25 +114,5 @@ def learn(
         "edges": len(edges),
         "directed_edges": sum(edge.directed for edge in edges),
         "conflicting_colliders": n_conflicts,
-        "tests": sum(phase["tests"] for phase in phases.values()),
-        "seconds": round(time.perf_counter() - began, 6),
-        "phases": phases,
     }
     return Network(nodes, tuple(edges), summary)
-
-
-def _introduction(table: Prepared, algorithm: str, place: Place, n_ranks: int) -> str:
-    gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
-    where = place.name if n_ranks == 1 else f"{n_ranks} ranks, the first on {place.name}"
-    shape = f"{len(table.names):,} variables x {table.codes.shape[1]:,} observations"
-    return f"Learning with {algorithm} and the g2 test from {shape}{gaps}.\nUsing {where}, {place.reason}."
-
-
-def _versions(place: Place) -> dict[str, str]:
-    versions = {"gpubn": __version__, "python": platform.python_version()}
-    versions |= {package: metadata.version(package) for package in ("numpy", "scipy", "numba")}
-    if place.kind == "cuda":
-        from gpubn.backends.cuda import device
-
-        versions |= device.versions()
-    return versions

@@ -11,6 +11,9 @@ Balance = Literal["weighted", "block", "none"]
 Device = Literal["auto", "cuda", "cpu"]
 Discretization = Literal["quantile", "fold-change", "log-fold-change"]
 Header = Literal["yes", "no"]
+MergeScore = Literal["evidence", "block"]
+Method = Literal["lemon-tree"]
+Stage = Literal["clustering", "regulators"]
 Test = Literal["auto", "g2"]
 Variables = Literal["rows", "columns"]
 
@@ -20,11 +23,12 @@ def check_choice(name: str, value: object, choices: Any, optional: bool = False)
         raise InputError(f"{name} must be one of {', '.join(get_args(choices))}; got {value!r}.")
 
 
-def check_between(name: str, value: Any, low: float, high: float) -> None:
-    if not (isinstance(value, Real) and low < float(value) < high):
-        raise InputError(
-            f"{name} must be a number above {low}{f' and below {high}' * (high < math.inf)}; got {value!r}."
+def check_between(name: str, value: Any, low: float, high: float, or_low: bool = False) -> None:
+    if not (isinstance(value, Real) and (low < float(value) < high or (or_low and value == low))):
+        limits = [f"{'at least' if or_low else 'above'} {low}"] * (low > -math.inf) + [f"below {high}"] * (
+            high < math.inf
         )
+        raise InputError(f"{name} must be a number{' that is ' * bool(limits)}{' and '.join(limits)}; got {value!r}.")
 
 
 def check_whole(name: str, value: Any, lowest: int, highest: float = math.inf, optional: bool = False) -> None:

@@ -1,4 +1,4 @@
-// What all G² kernels share. NVRTC has no standard headers, and the loader puts this file before each source.
+// What the kernels share. NVRTC has no standard headers, and the loader puts this file before each source.
 
 typedef long long int64;
 typedef unsigned long long uint64;

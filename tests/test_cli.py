@@ -11,7 +11,7 @@ from helpers import GPUBN, STAND_IN, assert_clear_error, learn, run
 
 import gpubn
 from gpubn import progress
-from gpubn.cli import compare, simulate
+from gpubn.cli import compare, modules, simulate
 from gpubn.cli import learn as learn_command
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -45,10 +45,12 @@ def test_simulate_learn_compare(tmp_path):
     assert 0 < sum(phase["seconds"] for phase in summary["phases"].values()) <= summary["seconds"]
 
 
-@pytest.mark.parametrize("command", [learn_command.learn, simulate.simulate, compare.compare])
+@pytest.mark.parametrize("command", [learn_command.learn, modules.modules, simulate.simulate, compare.compare])
 def test_flags_are_the_keywords(command):
     flags = inspect.signature(command).parameters
-    for name, keyword in inspect.signature(getattr(gpubn, command.__name__)).parameters.items():
+    for name, keyword in inspect.signature(
+        getattr(gpubn, command.__name__.replace("modules", "learn_modules"))
+    ).parameters.items():
         assert name == "comm" or flags[name].default == keyword.default
 
 

@@ -14,6 +14,7 @@ from gpubn.backends import interface
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.cpu import search as cpu
 from gpubn.backends.cpu.g2 import CpuG2
+from gpubn.backends.cuda.device import using_gpu
 from gpubn.backends.cuda.g2 import CudaG2
 from gpubn.backends.cuda.plan import Method
 from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, Search, rough_limit
@@ -208,7 +209,7 @@ def test_batches_shrink_to_the_free_memory(stand_in, monkeypatch, method):
     assert (fast.order(search, candidates)[0] == reference.eliminate(search, candidates, False)).all()
     assert fast.batch_bytes < 200_000
     monkeypatch.setattr(stand_in, "largest_allocation", 100)
-    with pytest.raises(SetupError, match="too little free memory"):
+    with pytest.raises(SetupError, match="too little free memory"), using_gpu(0):
         fast.order(search, candidates)
 
 

@@ -15,9 +15,10 @@ LAYERS = [
     {"files", "options"},
     {"parallel", "tables"},
     {"backends"},
-    {"constraint"},
+    {"constraint", "summary"},
     {"results", "simulation"},
-    {"learning", "diagnosis"},
+    {"modules"},
+    {"learning", "module_learning", "diagnosis"},
     {"cli", "__init__"},
     {"__main__"},
 ]

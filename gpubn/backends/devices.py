@@ -4,13 +4,17 @@ import contextlib
 import importlib.util
 import sys
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gpubn.arrays import Codes, Ints
+from gpubn.arrays import Codes, Floats, Ints
 from gpubn.backends.interface import Backend
+from gpubn.backends.module_types import Prior
 from gpubn.errors import SetupError
-from gpubn.options import Device
+from gpubn.options import Device, check_choice, check_whole
 from gpubn.parallel.ranks import Ranks
+
+if TYPE_CHECKING:
+    from gpubn.backends.cpu.modules import CpuModules
 
 INSTALL_CUPY = "install gpubn with its cuda12 or cuda13 extra, whichever `nvidia-smi` shows as the CUDA version"
 
@@ -26,6 +30,8 @@ class Place(NamedTuple):
 
 def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
     """All ranks take the same kind of device, since they must agree on the weight of every work item."""
+    check_choice("device", device, Device)
+    check_whole("threads", threads, 1, optional=True)
     share = ranks.share_of_cores()
     threads = threads or share
     on_cpu = Place("cpu", f"the CPU ({threads} thread{'s' * (threads > 1)})", "as asked", threads)
@@ -65,3 +71,17 @@ def open_g2(place: Place, codes: Codes, levels: Ints, alpha: float) -> Iterator[
         from gpubn.backends.cpu.g2 import CpuG2
 
         yield CpuG2(codes, levels, alpha, place.threads)
+
+
+@contextlib.contextmanager
+def open_modules(place: Place, values: Floats, regulators: Floats, prior: Prior) -> Iterator["CpuModules"]:
+    if place.kind == "cuda":
+        from gpubn.backends.cuda.device import using_gpu
+        from gpubn.backends.cuda.modules import CudaModules
+
+        with using_gpu(place.gpu):
+            yield CudaModules(values, regulators, prior, place.threads, place.memory_share)
+    else:
+        from gpubn.backends.cpu.modules import CpuModules
+
+        yield CpuModules(values, regulators, prior, place.threads)

@@ -1,7 +1,5 @@
 """`gpubn learn`."""
 
-import json
-import sys
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -10,7 +8,7 @@ from typer import Argument, Option
 import gpubn
 from gpubn import options
 from gpubn.cli import shared
-from gpubn.files import check_writable, write_text
+from gpubn.files import check_writable
 
 
 def learn(
@@ -42,6 +40,7 @@ def learn(
     quiet: shared.Quiet = False,
 ) -> None:
     """Learn a Bayesian network from a table."""
+    flags = dict(locals())
     from gpubn.results.formats import writer_for
 
     with shared.launched_ranks() as ranks:
@@ -49,35 +48,9 @@ def learn(
             check_writable(*output, summary, inputs=(data,))
             for path in output:
                 writer_for(path)
-        network = gpubn.learn(
-            data,
-            algorithm=algorithm,
-            test=test,
-            alpha=alpha,
-            max_conditioning=max_conditioning,
-            discretize=discretize,
-            bins=bins,
-            keep_copies=keep_copies,
-            variables=variables,
-            header=header,
-            missing=missing,
-            device=device,
-            threads=threads,
-            comm=ranks,
-            balance=balance,
-            checkpoint=checkpoint,
-            checkpoint_interval=checkpoint_interval,
-            quiet=quiet,
-        )
+        network = gpubn.learn(**shared.keywords(gpubn.learn, flags), comm=ranks)
         if ranks.rank == 0:
             for path in output:
                 network.save(path)
-            if summary:
-                write_text(summary, json.dumps(network.summary, indent=2) + "\n")
-            if not quiet:
-                facts = network.summary
-                print(
-                    f"Wrote {facts['edges']:,} edges ({facts['directed_edges']:,} directed) to "
-                    f"{', '.join(map(str, output))} after {facts['tests']:,} tests in {facts['seconds']:.1f} s.",
-                    file=sys.stderr,
-                )
+            edges = f"{network.summary['edges']:,} edges ({network.summary['directed_edges']:,} directed)"
+            shared.finish(network.summary, summary, quiet, f"{edges} to {', '.join(map(str, output))}")

@@ -1,25 +1,28 @@
 """Options that every computing command takes, and the ranks that it runs on."""
 
 import contextlib
-from collections.abc import Iterator
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from gpubn import options
+from gpubn.files import write_text
 
 if TYPE_CHECKING:
     from gpubn.parallel.ranks import Ranks
 
 
-def _input(help_: str, **settings: Any) -> Any:
-    return Option(help=help_, rich_help_panel="Input", **settings)
+def panel(title: str) -> Callable[..., Any]:
+    """Makes options that --help lists under this title."""
+    return lambda help_, *flags, **settings: Option(*flags, help=help_, rich_help_panel=title, **settings)
 
 
-def _running(help_: str, **settings: Any) -> Any:
-    return Option(help=help_, rich_help_panel="Running", **settings)
-
+_input, _running = panel("Input"), panel("Running")
 
 Variables = Annotated[
     options.Variables | None, _input("Where the variables lie. Needed for .npy and for labelled rows.")
@@ -38,7 +41,7 @@ Balance = Annotated[options.Balance, _running("How ranks share the work. block a
 Checkpoint = Annotated[Path | None, _running("Save progress here; the same command resumes from it.", metavar="DIR")]
 CheckpointInterval = Annotated[float, _running("Seconds between saves.")]
 Summary = Annotated[Path | None, _running("Write versions, settings, devices and timings as JSON.", metavar="FILE")]
-Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.", rich_help_panel="Running")]
+Quiet = Annotated[bool, _running("Print only warnings and errors.", "--quiet")]
 
 
 @contextlib.contextmanager
@@ -47,3 +50,15 @@ def launched_ranks() -> Iterator["Ranks"]:
 
     with connect(launched_communicator()) as ranks, ranks.together():
         yield ranks
+
+
+def keywords(function: Callable[..., Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """A command's flags have the names of its function's keywords."""
+    return {name: flags[name] for name in inspect.signature(function).parameters if name in flags}
+
+
+def finish(summary: dict[str, Any], path: Path | None, quiet: bool, written: str) -> None:
+    if path:
+        write_text(path, json.dumps(summary, indent=2) + "\n")
+    if not quiet:
+        print(f"Wrote {written}, learned in {summary['seconds']:.1f} s.", file=sys.stderr)

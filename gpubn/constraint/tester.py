@@ -1,7 +1,6 @@
 """The questions that the phases ask about independence. Each is shared between the ranks, and all get the answer."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -86,7 +85,7 @@ class Tester:
         mine = self.job.share(Load.of(self.backend.test_seconds(tests.given.sizes))).item
         with self._computing():
             log_p = self.backend.log_p(tests.take(mine))
-        return self.job.ranks.concatenate(log_p)[np.argsort(self.job.ranks.concatenate(mine))]
+        return self.job.gather(mine, log_p)
 
     def weakest(self, search: Search, partners: Ints, probes: Lists | None = None) -> Weakest:
         """Test each item's target against one partner, exactly. `probes` lists variables per item."""
@@ -139,6 +138,7 @@ class Tester:
 
     @contextlib.contextmanager
     def _computing(self) -> Iterator[None]:
-        began, tests_before = time.perf_counter(), self.backend.tests_run
-        yield
-        self.job.book(compute_seconds=time.perf_counter() - began, tests=self.backend.tests_run - tests_before)
+        tests_before = self.backend.tests_run
+        with self.job.computing():
+            yield
+        self.job.book(tests=self.backend.tests_run - tests_before)

@@ -15,7 +15,7 @@ import numpy as np
 
 from gpubn.arrays import Array
 from gpubn.errors import InputError
-from gpubn.files import PARTIAL, PathLike, check_writable, replacing
+from gpubn.files import PARTIAL, PathLike, make_folder, replacing
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.npz"
@@ -35,13 +35,9 @@ class Checkpoint:
 
     def prepare(self) -> None:
         if self.path and self._writes:
-            try:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                for left_by_a_kill in self.path.parent.glob(f"{PARTIAL}*.npz"):
-                    left_by_a_kill.unlink()
-            except OSError as error:
-                raise InputError(f"Cannot keep checkpoints in {self.path.parent}: {error.strerror}.") from None
-            check_writable(self.path)
+            make_folder(self.path.parent)
+            for left_by_a_kill in self.path.parent.glob(f"{PARTIAL}*.npz"):
+                left_by_a_kill.unlink()
 
     def load(self, identity: dict[str, Any]) -> dict[str, Record]:
         """Read the saved records, if any. `identity` holds the data's digest and all settings that shape the result."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import nvtx
 
-from gpubn.arrays import Array
+from gpubn.arrays import Array, Ints
 from gpubn.files import PathLike
 from gpubn.options import Balance, check_between, check_choice
 from gpubn.parallel import signals
@@ -55,6 +55,7 @@ class Job:
     ) -> None:
         self.ranks = ranks or Ranks()
         self.balance = balance
+        self.began = time.perf_counter()
         self.checkpoint = checkpoint or Checkpoint()
         self.progress = Progress(progress and self.ranks.rank == 0)
         self.block: range | None = None  # the items of the current step of `in_blocks`
@@ -140,6 +141,11 @@ class Job:
         parts, owner = assign(load, self.ranks.size, self.balance)
         return Parts(*(field[owner == self.ranks.rank] for field in parts))
 
+    def gather(self, items: Ints, results: Array) -> Array:
+        """Every rank's results, one per item along the first axis, in the order of the items."""
+        joined = self.ranks.concatenate(results.ravel()).reshape(-1, *results.shape[1:])
+        return joined[np.argsort(self.ranks.concatenate(items), kind="stable")]
+
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """Book the block's time under a name, less that of the phases within it, and mark it for profilers."""
@@ -149,6 +155,13 @@ class Job:
                 yield
         finally:
             self._enter(outer)
+
+    @contextlib.contextmanager
+    def computing(self) -> Iterator[None]:
+        """This rank works on its share."""
+        began = time.perf_counter()
+        yield
+        self.book(compute_seconds=time.perf_counter() - began)
 
     def _totals(self) -> dict[str, float]:
         counters = {

@@ -51,6 +51,10 @@ class Ranks:
         """An error in the block, on any rank, ends it on all."""
         yield
 
+    def part_of(self, length: int) -> range:
+        """This rank's part of equal things; not collective."""
+        return range(length * self.rank // self.size, length * (self.rank + 1) // self.size)
+
     def share_of_cores(self) -> int:
         """A core that several ranks may use counts for each of them in part."""
         mine = usable_cores()

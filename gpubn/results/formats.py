@@ -1,8 +1,9 @@
 """Networks as files."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from gpubn.errors import InputError
 from gpubn.files import PathLike, write_text
@@ -11,19 +12,26 @@ from gpubn.results.network import Edge, Network
 DOT_FORMAT_VERSION = 1
 
 
-def _as_table(network: Network, separator: str) -> str:
-    """The header is this format's version: columns are only ever added, at the end."""
+def table_text(columns: Mapping[str, Sequence[object]], separator: str = "\t") -> str:
+    """The header is a table's version: later formats only add columns, at the end."""
 
+    @functools.cache
     def quoted(name: str) -> str:
         # R takes an unquoted ' for a quote and # for a comment, and readers strip padding.
         plain = name == name.strip() and not any(mark in name for mark in f"{separator}\"'#\r\n")
         return name if plain else '"' + name.replace('"', '""') + '"'
 
-    rows = [
-        Edge._fields,
-        *((quoted(a), quoted(b), str(directed).lower(), kind) for a, b, directed, kind in network.edge_list),
-    ]
-    return "".join(separator.join(row) + "\n" for row in rows)
+    writers: dict[type, Callable[[Any], str]] = {
+        str: quoted,
+        bool: lambda flag: str(flag).lower(),
+        float: "{:.6g}".format,
+    }
+    cells = [map(writers.get(type(column[0]), str), column) for column in columns.values() if column]
+    return "\n".join(map(separator.join, [list(columns), *zip(*cells, strict=True)])) + "\n"
+
+
+def _as_table(network: Network, separator: str) -> str:
+    return table_text({name: [edge[i] for edge in network.edge_list] for i, name in enumerate(Edge._fields)}, separator)
 
 
 def _as_dot(network: Network) -> str:

@@ -66,6 +66,17 @@ def head_of(data: bytes) -> bytes:
     ]
 
 
+def with_tabs(data: bytes) -> bytes:
+    """Turn columns that are parted by any white space, as Lemon-Tree and R's print allow, into a plain TSV."""
+    lines = [line for line in head_of(data).splitlines()[:50] if line.strip() and not line.startswith(b"#")][1:]
+    by_space, by_tab = ({len(line.split(separator)) for line in lines} for separator in (None, b"\t"))
+    if len(by_space) != 1 or by_space == by_tab or any(mark in line for line in lines for mark in b',;|"'):
+        return data
+    if len(by_tab) == 1 and by_tab != {1}:  # tabs part the cells, and the spaces are inside them
+        return data
+    return b"\n".join(b"\t".join(line.split()) for line in data.splitlines())
+
+
 def read_columns(data: bytes, layout: Layout, first_line: int, missing: Sequence[str], source: str) -> pa.Table:
     """Everything from a line on. The first column stays text, since labels such as 007 and NA must survive."""
     start, ragged = 0, []

@@ -9,7 +9,7 @@ from gpubn.arrays import MISSING, Array, Bools, Codes, Ints
 from gpubn.errors import InputError, some
 from gpubn.options import Discretization, Test
 from gpubn.tables.discretize import cut
-from gpubn.tables.table import Table, most_discrete_values
+from gpubn.tables.table import Table, check_finite, most_discrete_values
 
 MAX_LEVELS = MISSING
 MAX_ROWS = 50_000_000  # kernels index a table's cells, of which there are up to 44 per row, in 32 bits
@@ -100,12 +100,7 @@ def _number_levels(values: Array) -> tuple[Codes, Ints, Bools]:
 
 
 def _check_range(values: Array, numeric: Bools, names: list[str], discretize: Discretization | None) -> None:
-    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
-        variable, row = np.argwhere(infinite)[0]
-        raise InputError(
-            f"{names[variable]!r} is infinite in observation {row + 1:,} (the logarithm of 0, perhaps). "
-            "Replace infinite values, or mark them as missing."
-        )
+    check_finite(values, names)
     if discretize == "fold-change" and (negative := (values < 0).any(1) & numeric).any():
         raise InputError(
             f"--discretize fold-change needs non-negative values on a linear scale, but {names[negative.argmax()]!r} "

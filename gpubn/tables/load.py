@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpubn.errors import InputError
-from gpubn.options import Header, Variables
+from gpubn.options import Header, Variables, check_choice
 from gpubn.tables.table import Table, numbered_names
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ def load_table(
     missing: Sequence[str] | None = None,
     n_threads: int = 1,
 ) -> Table:
+    check_choice("variables", variables, Variables, optional=True)
+    check_choice("header", header, Header, optional=True)
     if isinstance(data, str | os.PathLike):
         path = Path(data)
         if path.suffix.lower() == ".npy":
@@ -74,8 +76,9 @@ def _from_frame(frame: "pd.DataFrame") -> Table:
     import pandas as pd
 
     names, kinds = [str(name) for name in frame.columns.tolist()], frame.dtypes.tolist()
+    observations = () if isinstance(frame.index, pd.RangeIndex) else [str(name) for name in frame.index.tolist()]
     if len(set(kinds)) == 1 and isinstance(kinds[0], np.dtype) and kinds[0].kind in "biuf":
-        return Table(names, frame.to_numpy().T, np.full(len(names), kinds[0].kind == "b"))
+        return Table(names, frame.to_numpy().T, np.full(len(names), kinds[0].kind == "b"), observations)
 
     values, categorical = np.empty(frame.shape[::-1]), np.zeros(len(names), np.bool_)
     for variable, (_, column) in enumerate(frame.items()):
@@ -85,4 +88,4 @@ def _from_frame(frame: "pd.DataFrame") -> Table:
         else:
             codes = pd.factorize(column)[0]
             values[variable], categorical[variable] = np.where(codes < 0, np.nan, codes), True
-    return Table(names, values, categorical)
+    return Table(names, values, categorical, observations)

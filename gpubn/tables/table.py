@@ -1,7 +1,10 @@
 """A table as read, before any test has interpreted it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from gpubn.arrays import Array, Bools
 from gpubn.errors import InputError, some
@@ -12,6 +15,7 @@ class Table:
     names: list[str]
     values: Array  # [variable, observation], of any numeric type; NaN is missing
     categorical: Bools  # [variable]: its values only number its labels
+    observations: Sequence[str] = ()  # their names, if they have any
 
     def __post_init__(self) -> None:
         n_variables, n_rows = self.values.shape
@@ -32,3 +36,12 @@ def most_discrete_values(n_rows: int) -> int:
 
 def numbered_names(count: int) -> list[str]:
     return [f"V{number}" for number in range(1, count + 1)]
+
+
+def check_finite(values: Array, names: list[str]) -> None:
+    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+        variable, row = np.argwhere(infinite)[0]
+        raise InputError(
+            f"{names[variable]!r} is infinite in observation {row + 1:,} (the logarithm of 0, perhaps). "
+            "Replace infinite values, or mark them as missing."
+        )

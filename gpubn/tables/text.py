@@ -8,7 +8,7 @@ import numpy as np
 from gpubn.arrays import Floats
 from gpubn.errors import InputError, some, warn
 from gpubn.options import Header, Variables
-from gpubn.tables.cells import Vocabulary, clean, decode, head_of, is_word, read_bytes, read_columns
+from gpubn.tables.cells import Vocabulary, clean, decode, head_of, is_word, read_bytes, read_columns, with_tabs
 from gpubn.tables.layout import Layout, find_layout
 from gpubn.tables.table import Table, most_discrete_values, numbered_names
 from gpubn.tables.words import number_the_words
@@ -18,6 +18,7 @@ TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 def read_text(path: Path, variables: Variables | None, header: Header | None, missing: Sequence[str]) -> Table:
     source, data = str(path), read_bytes(path)
+    data = with_tabs(data)
     layout = find_layout(decode(head_of(data), source), source)
     top, words = layout.first_row, Vocabulary(missing, layout.decimal_mark)
     columns = read_columns(data, layout, top.first_line if header == "no" else top.end_line, missing, source)
@@ -56,7 +57,7 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
     if "" in names:
         kind = "row" if variables == "rows" else "column"
         raise InputError(f"{source}: {kind} {names.index('') + 1:,} of the values has no name. Name it, or remove it.")
-    return Table(names, values, number_the_words(values, names, others, words, source))
+    return Table(names, values, number_the_words(values, names, others, words, source), others)
 
 
 def _check_header(cells: Floats, values: Floats, layout: Layout, source: str) -> None:

@@ -11,14 +11,14 @@ import sys
 import time
 
 from gpubn.cli.main import main
-from gpubn.constraint import eliminate, tester
+from gpubn.constraint import eliminate
 from gpubn.parallel import job
 from gpubn.parallel.launcher import launch
 
 fault, rank, request = sys.argv[1:4]
 del sys.argv[1:4]
 job.STEP_SECONDS, eliminate.SHORTEST_WAVE_SECONDS = 2e-3, 0
-requests, computing = itertools.count(1), tester.Tester._computing
+requests, computing = itertools.count(1), job.Job.computing
 
 
 @contextlib.contextmanager
@@ -36,5 +36,5 @@ def computing_with_a_fault(self):
         yield
 
 
-tester.Tester._computing = computing_with_a_fault
+job.Job.computing = computing_with_a_fault
 main()

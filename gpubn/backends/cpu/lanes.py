@@ -189,3 +189,9 @@ def bits_of(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
 @_operation(types.float64)
 def float_of(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
     return builder.bitcast(value, ir.DoubleType())
+
+
+@_operation(types.float64)
+def fma(context: Any, builder: Any, kinds: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c of three floats, rounded once."""
+    return _call(builder, "llvm.fma.f64", ir.DoubleType(), a, b, c)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpubn.arrays import Ints
 from gpubn.backends.cpu import slots
+from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline, kernel
 from gpubn.backends.cpu.lanes import WIDTH
 from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch
@@ -38,7 +39,7 @@ class Items(NamedTuple):
 def _first_subset(items: Items, scratch: Scratch, item: int, n_free: int) -> None:
     rank = items.first_rank[item]
     for k in range(items.first_size[item], 0, -1):
-        position = slots.first_at_least(items.binomials[k], k, n_free, rank + 1) - 1
+        position = first_at_least(items.binomials[k], k, n_free, rank + 1) - 1
         scratch.positions[k - 1] = position
         rank -= items.binomials[k, position]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubn.arrays import Floats, Ints
+from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline, routine
 from gpubn.backends.cpu.lanes import WIDTH, choose, clear_bits, less, load, lowest_bit, minimum, splat, store
 from gpubn.backends.cpu.layout import Layout, Scratch
@@ -31,14 +32,6 @@ class Ranking(NamedTuple):
     n_listed: Ints  # [item]
     members: Ints
     rough_log_p: Floats
-
-
-@inline
-def first_at_least(ascending: Ints, low: int, high: int, value: int) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
-    return low
 
 
 @inline

@@ -1,6 +1,7 @@
 """Finding this rank's GPU."""
 
-from contextlib import AbstractContextManager
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cupy
@@ -15,8 +16,16 @@ class Gpu(NamedTuple):
     bus: str  # the same for all ranks on one card, whatever they are shown
 
 
-def using_gpu(number: int) -> AbstractContextManager[object]:
-    return cupy.cuda.Device(number)
+@contextlib.contextmanager
+def using_gpu(number: int) -> Iterator[None]:
+    try:
+        with cupy.cuda.Device(number):
+            yield
+    except cupy.cuda.memory.OutOfMemoryError as error:
+        raise SetupError(
+            f"GPU {number} has too little free memory ({error}). Free it of other programs, put fewer ranks on it, or "
+            "use --device cpu."
+        ) from None
 
 
 def _first_line(error: Exception) -> str:

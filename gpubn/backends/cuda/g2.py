@@ -11,19 +11,17 @@ from gpubn.arrays import Array, Bits, Codes, Floats, Ints, Lists
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.cuda import subset_search, sweep, tables
 from gpubn.backends.cuda.batch import Batch, DeviceGroups, Groups
-from gpubn.backends.cuda.launch import DeviceArray, upload
+from gpubn.backends.cuda.launch import DeviceArray, batch_bytes, upload
 from gpubn.backends.cuda.layout import Layout
 from gpubn.backends.cuda.plan import Method, plan
 from gpubn.backends.cuda.slots import BYTES_PER_SLOT, MOST_ITEMS, DevicePairs, Slots
 from gpubn.backends.g2 import G2Test
 from gpubn.backends.interface import Search, Shortlists, Tests
-from gpubn.errors import SetupError
 from gpubn.parallel.partition import Parts, cut_by_weight, parts_between
 
 Result = TypeVar("Result")
 Listed = tuple[Ints, Ints, Floats]
 
-LARGEST_BATCH_BYTES = 2**31  # more gains nothing, and the kernels count a batch's tests and rows in 32 bits
 SMALLEST_BATCH_BYTES = 2**14
 
 
@@ -43,9 +41,7 @@ class CudaG2(G2Test):
         self._pools: tuple[Ints, DeviceArray] | None = None
         self.batch_bytes = 0
         self._layout = self._shrinking(lambda: Layout(self, codes))
-        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        # Slots, a batch and its tables are held at once, beside the candidates and the pools.
-        self.batch_bytes = min(int(free * memory_share / 5), LARGEST_BATCH_BYTES)
+        self.batch_bytes = batch_bytes(memory_share)
 
     def _shrinking(self, attempt: Callable[[], Result]) -> Result:
         """Other programs can take memory at any time. Requests change no state, so they can start again, smaller."""
@@ -54,10 +50,7 @@ class CudaG2(G2Test):
                 return attempt()
             except cupy.cuda.memory.OutOfMemoryError:
                 if self.batch_bytes <= SMALLEST_BATCH_BYTES:
-                    raise SetupError(
-                        f"The GPU has too little free memory for {self.n_variables:,} variables of {self.n_rows:,} "
-                        "observations. Free it of other programs, put fewer ranks on it, or use --device cpu."
-                    ) from None
+                    raise
             self.batch_bytes //= 2
             cupy.get_default_memory_pool().free_all_blocks()
 

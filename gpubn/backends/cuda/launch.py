@@ -15,15 +15,17 @@ from gpubn.arrays import Array
 DeviceArray = Any  # a cupy.ndarray
 
 THREADS = 128
+LARGEST_BATCH_BYTES = 2**31  # more gains nothing, and kernels count a batch's tests and rows in 32 bits
 
 
 def source(file: str) -> str:
     folder = resources.files("gpubn.kernels")
-    return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("common.cuh", file))
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("common.cuh", "arithmetic.cuh", file))
 
 
 def options(defines: tuple[str, ...]) -> tuple[str, ...]:
-    return "--std=c++17", *(f"-D{define}" for define in defines)
+    # A fused multiply-add rounds once where the CPU rounds twice.
+    return "--std=c++17", "--fmad=false", *(f"-D{define}" for define in defines)
 
 
 @functools.cache
@@ -43,3 +45,9 @@ def launch(function: Any, n_threads: int, *arguments: Any, block: int = THREADS)
 
 def upload(array: Array, dtype: type[np.generic]) -> DeviceArray:
     return cupy.asarray(np.ascontiguousarray(array, dtype))
+
+
+def batch_bytes(memory_share: float) -> int:
+    """The size to aim at for one batch, of which a few are held at once."""
+    free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+    return min(int(free * memory_share / 5), LARGEST_BATCH_BYTES)

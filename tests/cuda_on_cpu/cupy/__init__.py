@@ -26,6 +26,10 @@ GRID_LIMITS = (2**31 - 1, 65535, 65535)
 class ndarray(numpy.ndarray):
     """A "device" array. Kernels refuse any other."""
 
+    def set(self, array):
+        assert (array.shape, array.dtype, self.flags.c_contiguous) == (self.shape, self.dtype, True)
+        self[...] = array
+
     def __array_ufunc__(self, *_, **__):
         raise TypeError("CuPy would compile this operation on first use; do it in a kernel, or on the host")
 
@@ -103,7 +107,16 @@ def _build(code, options):
         source += f"""
 extern "C" bool launch_{name}(const dim3* shape, void** args) {{ return host::launch({name}, shape, args); }}
 extern "C" int describe_{name}(int* out) {{ return host::describe({name}, out); }}"""
-    command = ["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fno-strict-aliasing"]
+    command = [
+        "g++",
+        "-std=c++20",
+        "-O2",
+        "-shared",
+        "-fPIC",
+        "-U_FORTIFY_SOURCE",
+        "-fno-strict-aliasing",
+        "-ffp-contract=off",
+    ]
     command += ["-fno-gnu-unique"]  # else builds of one template share their __shared__ arrays
     command += ["-mpopcnt"] * (platform.machine() == "x86_64") + os.environ.get("CUDA_ON_CPU_FLAGS", "").split()
     command += [option for option in options if option.startswith("-D")]
