@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inputs import machine, print_table, reference_file
+from modules import DISSERTATION
 
 GPUBN, MPIEXEC = (str(Path(sys.executable).with_name(name)) for name in ("gpubn", "mpiexec"))
 
@@ -41,6 +42,16 @@ def rows(device: str, folder: str) -> Iterator[tuple[str, str, object]]:
     ]
     link = str(reference_file("networks", "link.bif.gz"))
     script = f"import gpubn; gpubn.learn({alarm[-1]!r}, device={device!r}).edges"
+    modules = [
+        GPUBN,
+        "modules",
+        str(reference_file("expression", "bsubtilis.tsv.gz")),
+        "--device",
+        device,
+        "-o",
+        "modules",
+    ]
+    modules += [f"--{name.replace('_', '-')}={value}" for name, value in DISSERTATION.items()]
     cases = [
         ("`gpubn --help`", [GPUBN, "--help"], 0.3),
         ("`learn` on `alarm.csv.gz`, first run ever", alarm, 30),
@@ -56,6 +67,8 @@ def rows(device: str, folder: str) -> Iterator[tuple[str, str, object]]:
         ),
         ("`learn` on that file, sets up to 3", [*learn, "link.csv", "--max-conditioning", "3"], ""),
         ("`compare` with the true graph", [GPUBN, "compare", "network.tsv", "link.truth.tsv"], ""),
+        ("`modules` on `bsubtilis.tsv.gz`, the dissertation's settings, first run ever", modules, ""),
+        ("`modules` on `bsubtilis.tsv.gz`, the dissertation's settings", modules, ""),
     ]
     for label, command, target in cases:
         yield label, f"{seconds(command, folder, cold='first run' in label):.2f}", target

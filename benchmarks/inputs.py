@@ -1,15 +1,17 @@
-"""The benchmarks' tables, made once and kept as .npy files of level codes, shape (variables, observations)."""
+"""The benchmarks' tables, made once and kept as .npy files of shape (variables, observations)."""
 
+import functools
 import os
 import platform
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import standins
 
 import gpubn
+from gpubn.arrays import MISSING
 from gpubn.parallel.ranks import usable_cores
 from gpubn.tables.levels import encode
 from gpubn.tables.load import load_table
@@ -25,27 +27,38 @@ def reference_file(*parts: str) -> Path:
     return path
 
 
-def _make(name: str) -> np.ndarray:
-    """`name` is a stand-in, an expression set (cut into terciles), a discrete table, or NETWORK.bif*ROWS."""
+def _values(name: str) -> np.ndarray:
+    """`name` is a stand-in, an expression set, or SET:GENESxOBSERVATIONS for the first of those."""
     if name in standins.COMPENDIA or name in standins.EDGE_PROBABILITY:
-        return standins.terciles(standins.make(name))
-    if ".bif*" in name:
-        network, rows = name.split("*")
-        data = gpubn.simulate(reference_file("networks", f"{network}.gz"), observations=int(rows)).data
-        return encode(load_table(data), "g2", None, 3, 1).codes
-    if name.endswith(".discrete"):
-        return encode(load_table(reference_file("tables", f"{name}.csv.gz")), "g2", None, 3, 1).codes
-    table = load_table(reference_file("expression", f"{name}.tsv.gz"), "rows")
-    return np.ascontiguousarray(encode(table, "g2", "quantile", 3, 1).codes)
+        return standins.make(name)
+    name, _, shape = name.partition(":")
+    values = load_table(reference_file("expression", f"{name}.tsv.gz"), "rows").values
+    return np.ascontiguousarray(values[tuple(slice(int(size)) for size in shape.split("x") if size)])
 
 
-def codes_file(name: str) -> Path:
-    path = CACHE / f"{name.replace('*', '-')}.npy"
+def _codes(name: str) -> np.ndarray:
+    """The terciles of those, a table NAME.discrete, or NETWORK.bif*ROWS."""
+    network, _, rows = name.partition("*")
+    if rows:
+        table = load_table(gpubn.simulate(reference_file("networks", f"{network}.gz"), observations=int(rows)).data)
+    elif name.endswith(".discrete"):
+        table = load_table(reference_file("tables", f"{name}.csv.gz"))
+    else:
+        table = load_table(_values(name), "rows")
+    codes = encode(table, "g2", None if rows or name.endswith(".discrete") else "quantile", 3, 1).codes
+    return np.where(codes == MISSING, np.float16("nan"), codes) if codes.max() == MISSING else codes
+
+
+def _cached(make: Callable[[str], np.ndarray], name: str) -> Path:
+    path = CACHE / f"{name.replace('*', '-')}{make.__name__}.npy"
     if not path.exists():
-        codes = _make(name)
+        array = make(name)
         CACHE.mkdir(parents=True, exist_ok=True)
-        np.save(path, np.where(codes == 255, np.float16("nan"), codes) if codes.max() == 255 else codes)
+        np.save(path, array)
     return path
+
+
+values_file, codes_file = functools.partial(_cached, _values), functools.partial(_cached, _codes)
 
 
 def machine() -> str:

@@ -69,12 +69,12 @@ def network(matrix):
 
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_planted_modules_and_regulators_are_recovered(missing):
-    frame = planted(missing=missing)
+    frame = planted(size=40, missing=missing)
     genes, candidates = [name for name in frame if name[0] == "m"], [name for name in frame if name[0] != "m"]
     network = gpubn.learn_modules(frame, genes=genes, regulators=candidates, device="cpu", quiet=True)
     modules = network.modules.groupby("module").gene.agg(lambda genes: {gene[1] for gene in genes})
     assert sorted(map(sorted, modules)) == [["0"], ["1"], ["2"], ["3"]]
-    assert len(network.modules) == 60
+    assert len(network.modules) == 160
     best = network.regulators.groupby("module").first()
     assert best.regulator.tolist() == [f"r{min(planted_as)}" for planted_as in modules]
     assert (best.p_value == 1 / 9).all()
@@ -326,7 +326,7 @@ def test_what_is_left_out_is_named():
         (None, {"regulators": ["x", "y"]}, "None of the regulators.*'x', 'y'"),
         (None, {"regulators": []}, "No regulators are listed"),
         (None, {"modules": [("m0_0",)]}, "no label for 'm0_0'"),
-        (None, {"min_size": 30}, r"largest group has \d+ genes. Lower --min-size"),
+        (None, {"min_size": 30, "clusterings": [{"r0": 1, "r1": 1}]}, "largest group has 2 genes. Lower --min-size"),
         (None, {"min_size": 300}, "Lower --min-size"),
         (None, {"min_density": 500}, "Lower --min-density"),
         (None, {"burn_in": 12}, "burn_in .12. is below tree_steps"),

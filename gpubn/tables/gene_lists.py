@@ -113,7 +113,7 @@ def read_clusterings(sources: Any, genes: Sequence[str]) -> Ints:
         names = [line.strip() for line in lines if line.strip()]
         folder = (
             next((f for f in (Path(source).parent, Path()) if os.path.isfile(f / names[0])), None) if names else None
-        )  # noqa: PTH113
+        )
         runs += [source] if folder is None else [folder / name for name in names]
     if not runs:
         raise InputError("clusterings is empty. Give at least one, or leave it out.")

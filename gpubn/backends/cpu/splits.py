@@ -170,7 +170,7 @@ def list_values(
         for slot in range(n_slots):
             seen[slot] = -1
         for i in range(left.n + right.n):
-            z = points[X, i]
+            z = points[X, i] + 0.0  # -0.0 must hash like 0.0
             sign = _sign(z, left, right, keep_perfect)
             if sign != 0:
                 slot = int(uniform(bits_of(z), 0) * n_slots)
