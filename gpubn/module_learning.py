@@ -104,8 +104,8 @@ def learn_modules(
         data: A DataFrame or array of observations x genes, or the path of a file with a gene in each row.
         regulators: The candidates, as names or a file of them. By default, all genes.
         genes: The genes to cluster, in the same forms. By default, all.
-        modules: Skip clustering, and take these: a file, a DataFrame of gene and module, or a mapping from gene to module.
-        clusterings: Skip GaneSH, and take the consensus of these: a list of things like `modules`, or a file that lists files.
+        modules: Skip clustering, and take these: a file, a DataFrame of gene and module, or a mapping.
+        clusterings: Skip GaneSH, and take the consensus of these: a list of such things, or a file that lists files.
     """
     with Job.start(comm, balance, checkpoint, checkpoint_interval, quiet) as job:
         check_choice("method", method, options.Method)
@@ -202,8 +202,8 @@ def _cluster(
         if largest >= tight.min_size:
             remedy = f"the groups that are large enough are too loose. Lower --min-density from {tight.min_density:g}"
         elif largest:
-            remedy = f"the largest group has {largest} genes. Lower --min-size from {tight.min_size} to that, or lower --min-weight"
+            remedy = f"the largest group has {largest} genes. Lower --min-size from {tight.min_size}, or --min-weight"
         else:
-            remedy = f"no two genes share a cluster often enough. Lower --min-weight from {tight.min_weight:g}, or raise --steps"
+            remedy = f"no genes share a cluster often enough. Lower --min-weight from {tight.min_weight:g}"
         raise InputError(f"No module was found: {remedy}.")
     return {str(number): members for number, members in enumerate(found)}, labels

@@ -248,7 +248,7 @@ def test_split_scores_and_their_bounds(size, keep_perfect):
         expected = sorted(pair for pair in expected if pair[1] is not None)
         mine = slice(*listed.start[regulator : regulator + 2])
         got = sorted(
-            zip(*(np.repeat(field[mine], listed.count[mine]) for field in (listed.value, scores)), strict=True)
+            zip(*(np.repeat(field[mine], listed.repeats[mine]) for field in (listed.value, scores)), strict=True)
         )
         assert len(got) == counts[regulator]
         assert np.array(got) == pytest.approx(np.array(expected), abs=1e-8)
@@ -271,8 +271,8 @@ def test_the_sampler_matches_full_enumeration(size, discard):
     regulator_of = np.repeat(np.arange(40), np.diff(listed.start))
     number = {pair: i for i, pair in enumerate(zip(regulator_of, listed.value, strict=True))}
     for draws, weights in (
-        (sampler.weighted(), listed.count * np.exp(scores)),
-        (sampler.uniform(np.arange(n)), listed.count),
+        (sampler.weighted(), listed.repeats * np.exp(scores)),
+        (sampler.uniform(np.arange(n)), listed.repeats),
     ):
         drawn = np.array([number[pair] for pair in zip(draws.regulator.flat, draws.value.flat, strict=True)])
         assert (draws.score.ravel() == scores[drawn]).all()

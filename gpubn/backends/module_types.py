@@ -45,4 +45,4 @@ class SplitValues(NamedTuple):
     start: Ints  # [pair], then the total
     value: Floats
     sign: Floats  # +1 if high values go right
-    count: Ints  # of observations with that value, each of which is a candidate
+    repeats: Ints  # the observations with that value, each of which is a candidate

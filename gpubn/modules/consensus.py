@@ -1,12 +1,12 @@
 """Modules as the dense parts of the graph that joins genes by how often the runs put them together.
 
-Genes that share a cluster in every run are one node of that graph, and weak entries are never stored, so it stays sparse.
+Genes that share a cluster in every run are one node, and weak links are never stored, so the graph stays sparse.
 """
 
 import numpy as np
 from scipy import sparse
 
-from gpubn.arrays import Floats, Ints
+from gpubn.arrays import Bools, Floats, Ints
 from gpubn.modules.settings import ConsensusSettings
 
 _SMALLEST_MEMBERSHIP = 1e-5
@@ -14,7 +14,7 @@ _ENTRIES_PER_BLOCK = 2**24
 
 
 def consensus(clusterings: Ints, settings: ConsensusSettings) -> list[Ints]:
-    """`clusterings` has shape (runs, genes), with -1 for no cluster. Returns each module's genes, in the order found."""
+    """`clusterings` has shape (runs, genes), with -1 for no cluster. Returns the modules in the order found."""
     n_runs, n = clusterings.shape
     node_of, sizes, labels = np.arange(n), np.ones(n), np.where(clusterings < 0, -1 - np.arange(n), clusterings)
     if not settings.overlapping:  # removing edges would tell such genes apart
@@ -73,7 +73,7 @@ def _leading_vector(counts: sparse.csr_array, sizes: Floats, n_runs: int, settin
     return vector
 
 
-def _densest(counts: sparse.csr_array, sizes: Floats, membership: Floats) -> Ints:
+def _densest(counts: sparse.csr_array, sizes: Floats, membership: Floats) -> Bools:
     """Flags the genes from some membership upwards that have the most weight per gene; on a tie, the most genes."""
     support = np.flatnonzero(membership > _SMALLEST_MEMBERSHIP)
     values = membership[support].astype(np.float32)  # rounding must not part genes that are alike

@@ -110,13 +110,13 @@ class Sampler:
         return np.where((betas > self._settings.max_beta) & (betas < np.inf), -np.inf, scores)
 
     def _score(self, pairs: Ints) -> None:
-        """Find true totals. Each pair also draws a value for every place among its node's draws, in case it gets one."""
+        """Find true totals. Each pair also draws a value for each of its node's draws, in case it wins that one."""
         pairs = np.unique(pairs[self._stage[pairs] != _EXACT])
         listed = self._list(pairs)
         scores = self._scores_of(pairs, listed)
         chances = uniforms(keys_for(self._keys[pairs // self._width], _VALUES), self._settings.splits)
         picks, self._envelope.flat[pairs] = self._backend.draw(
-            scores + self._log_counts[listed.count], listed.start, chances
+            scores + self._log_counts[listed.repeats], listed.start, chances
         )
         picks += listed.start[:-1, None]
         self._stage[pairs], self._scored = _EXACT, np.concatenate([self._scored, pairs])
@@ -136,8 +136,10 @@ class Sampler:
             pairs = nodes[row] * self._width + regulators[row, split]
             listed, before = self._list(pairs), offsets(self._counts.flat[pairs])
             position = before[:-1] + (chances[row, n_splits + split] * np.diff(before)).astype(np.int64)
-            at = np.searchsorted(offsets(listed.count), position, side="right") - 1
-            scores = self._scores_of(pairs, SplitValues(np.arange(len(at) + 1), *(field[at] for field in listed[1:])))
+            at = np.searchsorted(offsets(listed.repeats), position, side="right") - 1
+            scores = self._scores_of(
+                pairs, SplitValues(np.arange(len(at) + 1), listed.value[at], listed.sign[at], listed.repeats[at])
+            )
             draws.regulator[nodes[row], split] = np.where(scores > -np.inf, pairs % self._width, -1)
             draws.value[nodes[row], split], draws.score[nodes[row], split] = listed.value[at], scores
             nodes, round_ = nodes[(draws.regulator[nodes] < 0).any(1)], round_ + 1

@@ -37,7 +37,7 @@ def assign_splits(
         chosen = slice(block.start, block.stop)
         return {"draws": _draw_block(backend, job, nodes.take(chosen), keys[chosen], settings)}
 
-    draws = job.in_blocks("splits, nodes done", len(inner), max(seconds, 1e-6), draw)["draws"]
+    draws = job.in_blocks("splits, nodes done", len(inner), max(float(seconds), 1e-6), draw)["draws"]
     has_splits = draws[:, 0, 0, 0] >= 0
     forest, kept = forest.without_subtrees(inner[~has_splits])
     draws = draws[has_splits & kept[inner]]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Floats, Ints, Lists, offsets
+from gpubn.arrays import Bits, Floats, Ints, Lists, offsets
 from gpubn.modules.ganesh import random_groups
 from gpubn.modules.settings import TREE_STREAMS, TreeSettings
 from gpubn.parallel.checkpoint import Record
@@ -59,7 +59,7 @@ def build_tree(score: BlockScore, sums: Floats, group_of: Ints, by_evidence: boo
 
 
 def pruned(root: Subtree, least_gain: float) -> Iterator[tuple[int, int, int, float]]:
-    """(first, middle, end, score) of each node, parents before children and left before right. A leaf has middle = end."""
+    """Each node's (first, middle, end, score), as `Forest` lists them."""
     stack = [root]
     while stack:
         node = stack.pop()
@@ -101,7 +101,7 @@ def grow_forest(
     return Forest(module_of, found["order"], tree, first, middle, end, found["nodes"][:, 4])
 
 
-def _sample_groups(backend: "CpuModules", sums: Floats, keys: Ints, settings: TreeSettings) -> Ints:
+def _sample_groups(backend: "CpuModules", sums: Floats, keys: Bits, settings: TreeSettings) -> Ints:
     """Shape (chains, samples, observations)."""
     group_of, samples = random_groups(keys, sums.shape[2]), []
     for done, wanted in itertools.pairwise([0, *settings.sampled_steps]):

@@ -94,7 +94,7 @@ class ModuleNetwork:
             shares = sizes / forest.order.shape[1] * np.exp(splits.score[:, draws] / sizes)
             score = np.bincount(at.ravel(), shares.ravel(), len(pairs)).round(9)  # equal sums in another order must tie
             order = np.lexsort((pairs, -score, pairs >> 32))
-            found.append(Scores(*np.divmod(pairs[order], 2**32), score[order]))
+            found.append(Scores(pairs[order] >> 32, pairs[order] % 2**32, score[order]))
         return found
 
     @functools.cached_property
@@ -149,7 +149,7 @@ class ModuleNetwork:
         return names | {"score": score[entry].tolist(), "module": self._labels(module[entry])}
 
     def graph_columns(self) -> Columns:
-        """A module's parents are the regulators that beat all its random scores. An arc leads from a parent's module."""
+        """A module's parents are the regulators that beat all its random scores. Arcs lead from their modules."""
         module, gene, score = self.scores()
         parents = np.flatnonzero(self.n_random_above == 0)
         homes = Lists.from_pairs(len(self.expression.genes), self.members.members, self.members.rows)

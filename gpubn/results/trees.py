@@ -33,8 +33,8 @@ class Forest(NamedTuple):
             nodes, np.searchsorted(starts, starts[nodes] + (self.end - self.first)[nodes]), strict=True
         ):
             kept[node + 1 : after] = False
-        fields = self.tree, self.first, middle, self.end, self.score
-        return type(self)(self.module, self.order, *(field[kept] for field in fields)), kept
+        ranges = self.first[kept], middle[kept], self.end[kept]
+        return type(self)(self.module, self.order, self.tree[kept], *ranges, self.score[kept]), kept
 
     def walk(self, tree: int) -> Iterator[tuple[int, int]]:
         """Each node of a tree, with its depth."""

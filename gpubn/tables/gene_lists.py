@@ -1,5 +1,6 @@
 """Lists of genes, and of genes with a label, from files or Python objects, matched to a matrix by name."""
 
+import contextlib
 import csv
 import os
 import re
@@ -21,7 +22,7 @@ def _is_path(source: object) -> bool:
 
 
 def read_rows(path: Path, known: Collection[str]) -> list[list[str]]:
-    """The cells of each line, less empty lines and comments, and less any title or header above the first known name."""
+    """The cells of each line, less empty lines, comments, and a header (with its title) above the first known name."""
     lines = [line.strip() for line in re.split(r"[\r\n]+", decode(read_bytes(path), path))]
     lines = [line for line in lines if line.strip(",;") and (not line.startswith("#") or line.split()[0] in known)]
     separator = next((mark for mark in "\t;," if sum(mark in line for line in lines) > len(lines) / 2), "\t")
@@ -50,13 +51,11 @@ def _report_absent(names: Sequence[str], numbers: dict[str, int], what: str) -> 
         raise InputError(f"No {what} are listed. Give one name on each line.")
     if len(absent) == len(set(names)):
         raise InputError(
-            f"None of the {what} is among the matrix's varying genes. They start with {some(absent, 3)}; the genes, with "
-            f"{some(numbers, 3)}. Use the same kind of name, and check --variables."
+            f"None of the {what} is among the matrix's varying genes. They start with {some(absent, 3)}; "
+            f"the genes, with {some(numbers, 3)}. Use the same kind of name, and check --variables."
         )
     if absent:
-        warn(
-            f"{len(absent):,} of the {what} are absent from the matrix or constant, and are left out: {some(absent, 50)}."
-        )
+        warn(f"{len(absent):,} of the {what} are absent or constant, and are left out: {some(absent, 50)}.")
 
 
 def select_genes(source: Any, genes: Sequence[str], what: str) -> Ints:
@@ -86,9 +85,7 @@ def read_pairs(source: Any, known: Collection[str]) -> list[tuple[str, str]]:
         if isinstance(row, str) or len(row) < 2 or row[1] == "":
             if _is_path(source) and row[0] not in known:
                 continue  # a title
-            raise InputError(
-                f"{source if _is_path(source) else 'The list'} has no label for {row[0]!r}. Give each name one, after a tab."
-            )
+            raise InputError(f"{source if _is_path(source) else 'The list'} has no label for {row[0]!r}. Add one.")
         pairs.append((str(row[0]), str(row[1])))
     return pairs
 
@@ -105,16 +102,20 @@ def label_genes(source: Any, genes: Sequence[str], what: str) -> dict[str, Ints]
     return {label: np.array(sorted(members[label])) for label in order}
 
 
+def _listed_files(source: Any) -> list[Any]:
+    """The files that Lemon-Tree's cluster list names, beside it or in the working folder; else the source itself."""
+    names = [line.strip() for line in decode(read_bytes(Path(source)), source).splitlines()] if _is_path(source) else []
+    for folder in (Path(source).parent, Path()) if any(names) else ():
+        paths = [folder / name for name in names if name]
+        with contextlib.suppress(OSError):  # such as a line too long to be a name
+            if paths[0].is_file():
+                return paths
+    return [source]
+
+
 def read_clusterings(sources: Any, genes: Sequence[str]) -> Ints:
-    """Shape (runs, genes), with -1 for no cluster. A file may also list other files, as Lemon-Tree's cluster list does."""
-    runs: list[Any] = []
-    for source in [sources] if _is_path(sources) else sources:
-        lines = decode(read_bytes(Path(source)), source).splitlines() if _is_path(source) else []
-        names = [line.strip() for line in lines if line.strip()]
-        folder = (
-            next((f for f in (Path(source).parent, Path()) if os.path.isfile(f / names[0])), None) if names else None
-        )
-        runs += [source] if folder is None else [folder / name for name in names]
+    """Shape (runs, genes), with -1 for no cluster."""
+    runs = [run for source in ([sources] if _is_path(sources) else sources) for run in _listed_files(source)]
     if not runs:
         raise InputError("clusterings is empty. Give at least one, or leave it out.")
     clusterings = np.full((len(runs), len(genes)), -1, np.int32)

@@ -14,8 +14,11 @@ from gpubn.arrays import Floats, Ints
 from gpubn.backends.cpu.arithmetic import uniform
 from gpubn.backends.cpu.blocks import NEW_WEIGHT, Scorer, add_to_all, block_score, draw, score_all
 from gpubn.backends.cpu.jit import kernel, routine
-from gpubn.backends.cpu.observation_sweep import add_cells
+from gpubn.backends.cpu.observation_sweep import add_cells, with_cell
 from gpubn.backends.module_types import COUNT, SCORE, SQUARES, SUM, Coclustering
+
+
+COMMIT, TRY = np.bool_(True), np.bool_(False)  # numba would compile a copy of the callee for each Python literal
 
 
 class GeneSweep(NamedTuple):
@@ -50,7 +53,7 @@ def new_sweep(state: Coclustering, key: int) -> GeneSweep:
     )
     sizes, first_block = np.bincount(state.cluster_of, minlength=most), np.zeros(most + 1, np.int64)
     layout = np.zeros((most, m), np.int32), first_block, np.zeros(most_blocks, np.int32), np.zeros((most_blocks, 4))
-    return GeneSweep(key, np.zeros(1, np.int64), state.cluster_of.copy(), sizes, *layout)
+    return GeneSweep(key, np.zeros(1, np.int64), state.cluster_of.astype(np.int64), sizes, *layout)
 
 
 def new_room(length: int) -> Room:
@@ -86,16 +89,14 @@ def _open_cluster(sweep: GeneSweep, group_of: Ints, ends: Ints) -> int:
 
 @routine
 def _change(
-    scorer: Scorer, sweep: GeneSweep, cluster: int, cells: Floats, sign: float, commit: bool
+    scorer: Scorer, sweep: GeneSweep, cluster: int, cells: Floats, sign: float, commit: np.bool_
 ) -> tuple[float, float]:
     """Add a gene's cells to a cluster, or remove them. Returns the change in its score, and the gene's score alone."""
     position, change, alone, blocks = 0, 0.0, 0.0, sweep.blocks
     for block in range(sweep.first_block[cluster], sweep.first_block[cluster + 1]):
         count = total = squares = 0.0
         for at in range(position, sweep.block_end[block]):
-            cell = cells[np.uint32(sweep.order[cluster, at])]
-            if cell == cell:
-                count, total, squares = count + 1, total + cell, squares + cell * cell
+            count, total, squares = with_cell((count, total, squares), cells[np.uint32(sweep.order[cluster, at])])
         position = sweep.block_end[block]
         alone += 0.0 if commit else block_score(scorer, count, total, squares)
         count, total = blocks[block, COUNT] + sign * count, blocks[block, SUM] + sign * total
@@ -117,7 +118,7 @@ def begin_sweep(scorer: Scorer, values: Floats, sweep: GeneSweep, room: Room, gr
     for cluster in range(len(group_of)):
         _open_cluster(sweep, group_of[cluster], room.weights)
     for gene in range(len(values)):
-        _change(scorer, sweep, np.int64(sweep.cluster_of[gene]), values[gene], 1.0, np.bool_(True))
+        _change(scorer, sweep, sweep.cluster_of[gene], values[gene], 1.0, COMMIT)
 
 
 @kernel
@@ -133,16 +134,23 @@ def gene_gains(
     for cluster in range(first, end):
         if not sweep.sizes[cluster]:
             continue
-        out, position = gains[cluster, skipped:], 0
+        out, order, position = gains[cluster, skipped:], sweep.order[cluster], 0
         for i in range(n):
             out[i] = 0.0
         for block in range(sweep.first_block[cluster], sweep.first_block[cluster + 1]):
             count, total, square, score = sweep.blocks[block]
             for i in range(n):
                 counts[i], totals[i], squares[i] = count, total, square
-            for at in range(position, sweep.block_end[block]):
-                add_cells(batch[sweep.order[cluster, at], skipped:], n, counts, totals, squares)
-            position = sweep.block_end[block]
+            while position + 4 <= sweep.block_end[block]:  # four observations per load and store of the sums
+                a, b = batch[order[position], skipped:], batch[order[position + 1], skipped:]
+                c, d = batch[order[position + 2], skipped:], batch[order[position + 3], skipped:]
+                for i in range(n):
+                    sums = with_cell(with_cell((counts[i], totals[i], squares[i]), a[i]), b[i])
+                    counts[i], totals[i], squares[i] = with_cell(with_cell(sums, c[i]), d[i])
+                position += 4
+            while position < sweep.block_end[block]:
+                add_cells(batch[order[position], skipped:], n, counts, totals, squares)
+                position += 1
             score_all(scorer, work, n)
             for i in range(n):
                 out[i] += scores[i] - score
@@ -163,8 +171,8 @@ def place_genes(
     n, m = values.shape
     for i in range(len(genes)):
         gene, n_clusters, pick = genes[i], sweep.n_clusters[0], first_pick + i
-        own = np.int64(sweep.cluster_of[gene])
-        change, alone = _change(scorer, sweep, own, values[gene], -1.0, np.bool_(False))
+        own = sweep.cluster_of[gene]
+        change, alone = _change(scorer, sweep, own, values[gene], -1.0, TRY)
         for cluster in range(n_clusters):
             room.log_weights[cluster] = gains[cluster, i] - alone if sweep.sizes[cluster] else -np.inf
         room.log_weights[own] = -change - alone if sweep.sizes[own] > 1 else -np.inf
@@ -179,13 +187,13 @@ def place_genes(
         sweep.cluster_of[gene] = target
         for cluster, step in ((own, -1), (target, 1)):
             sweep.sizes[cluster] += step
-            _change(scorer, sweep, cluster, values[gene], float(step), np.bool_(True))
+            _change(scorer, sweep, cluster, values[gene], float(step), COMMIT)
             gene_gains(scorer, sweep, room, batch, gains, i + 1, cluster, cluster + 1)
 
 
 @kernel
 def merge_clusters(scorer: Scorer, values: Floats, sweep: GeneSweep, room: Room, sums: Floats) -> None:
-    """Offer each cluster to all others, as one block. The receiver keeps its groups. `sums` has shape (3, observations)."""
+    """Offer each cluster to all others, as one block. The receiver keeps its groups. `sums` is (3, observations)."""
     n, m = values.shape
     n_clusters, totals, joined = sweep.n_clusters[0], room.totals, room.work
     for cluster in range(n_clusters):

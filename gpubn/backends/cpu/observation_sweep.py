@@ -42,13 +42,16 @@ def add_genes(values: Floats, start: Ints, genes: Ints, sums: Floats, first: int
 
 
 @inline
+def with_cell(sums: tuple[float, float, float], cell: float) -> tuple[float, float, float]:
+    """A count, a sum and a sum of squares, with one more cell unless that is missing."""
+    count, value = (1.0, cell) if cell == cell else (0.0, 0.0)
+    return sums[0] + count, sums[1] + value, sums[2] + value * value
+
+
+@inline
 def add_cells(cells: Floats, n: int, counts: Floats, totals: Floats, squares: Floats) -> None:
     for i in range(n):
-        present = cells[i] == cells[i]
-        cell = cells[i] if present else 0.0
-        counts[i] += 1.0 if present else 0.0
-        totals[i] += cell
-        squares[i] += cell * cell
+        counts[i], totals[i], squares[i] = with_cell((counts[i], totals[i], squares[i]), cells[i])
 
 
 @inline

@@ -134,8 +134,8 @@ def bound_coarsely(
         for i in range(nodes.first[node], nodes.end[node]):
             observation = np.uint32(nodes.observations[np.uint64(i)])
             if cells[observation] == cells[observation]:
-                point = np.uint64(bin_of[observation] + N_BINS * (i >= nodes.middle[node]))
-                x[point], weight[point] = x[point] + cells[observation], weight[point] + 1
+                at = np.uint64(bin_of[observation] + N_BINS * (i >= nodes.middle[node]))
+                x[at], weight[at] = x[at] + cells[observation], weight[at] + 1
         n = 0
         for point in range(2 * N_BINS):
             if weight[point]:

@@ -1,4 +1,4 @@
-"""The module learners' parallel computations on one GPU. The sequential ones stay on the CPU, where they are quicker."""
+"""The module learners' parallel computations on one GPU. Sequential ones stay on the CPU, which is quicker at them."""
 
 import functools
 
