@@ -27,7 +27,7 @@ python3 -m venv /opt/gpubn
 # mpi4py looks for libmpi.so.12, the name that MPICH's relatives share; Debian calls it libmpich.so.12.
 if [ "$3" = mpich ]; then
   library=$(ldconfig -p | awk '$1 == "libmpich.so.12" { print $NF }')
-  ln -sf "$library" /opt/gpubn/lib/libmpi.so.12
+  ln -sf "$library" "$(dirname "$library")/libmpi.so.12"
 fi
 ln -sf /opt/gpubn/bin/gpubn /usr/local/bin/gpubn
 /opt/gpubn/bin/python -c 'import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.get_vendor())'

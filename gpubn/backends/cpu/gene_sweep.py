@@ -17,7 +17,6 @@ from gpubn.backends.cpu.jit import kernel, routine
 from gpubn.backends.cpu.observation_sweep import add_cells, with_cell
 from gpubn.backends.module_types import COUNT, SCORE, SQUARES, SUM, Coclustering
 
-
 COMMIT, TRY = np.bool_(True), np.bool_(False)  # numba would compile a copy of the callee for each Python literal
 
 
