@@ -105,4 +105,4 @@ def _mpi(ranks: Ranks) -> Finding:
         remedy = "Load your cluster's MPI module, or install MPICH or Open MPI."
         return Finding("missing", "MPI", "mpi4py finds no MPI library", remedy)
     launcher = shutil.which("mpiexec") or shutil.which("srun") or "none on the PATH"
-    return Finding("ok", "MPI", f"{output}; launcher: {launcher}. Try `mpiexec -n 2 gpubn doctor`.")
+    return Finding("ok", "MPI", f"{output.splitlines()[-1]}; launcher: {launcher}. Try `mpiexec -n 2 gpubn doctor`.")

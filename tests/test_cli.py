@@ -1,5 +1,6 @@
 """The command, as a process."""
 
+import contextlib
 import inspect
 import json
 import os
@@ -116,3 +117,10 @@ def test_doctor():
     assert all(f"ok      {subject}" in done.stdout for subject in ("CuPy", "NVRTC", "driver", "MPI"))
     without = run(*GPUBN, "doctor", env={"PYTHONPATH": str(STAND_IN), "CUDA_ON_CPU_DEVICES": "0"})
     assert "CUDA finds no GPU" in without.stdout and "Remedy: Check CUDA_VISIBLE_DEVICES" in without.stdout
+
+
+def test_every_phase_is_an_nvtx_range(sample_file, monkeypatch):
+    marked = set()
+    monkeypatch.setattr("nvtx.annotate", lambda name, domain: contextlib.nullcontext(marked.add(name)))
+    assert set(learn(sample_file, algorithm="iamb").summary["phases"]) == marked
+    assert {"grow", "shrink", "symmetry correction", "neighbours from blankets", "orientation"} < marked

@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import functools
 import hashlib
+import mmap
 import os
 import platform
 import re
@@ -20,6 +21,7 @@ from types import SimpleNamespace
 import numpy
 
 HEADER = Path(__file__).with_name("cuda_on_cpu.h")
+_LIBC = ctypes.CDLL(None)
 GRID_LIMITS = (2**31 - 1, 65535, 65535)
 
 
@@ -34,39 +36,36 @@ class ndarray(numpy.ndarray):
         raise TypeError("CuPy would compile this operation on first use; do it in a kernel, or on the host")
 
 
-def _to_device(value):
-    return value.view(ndarray)
+def empty(shape, dtype=float):
+    """Poisoned, so that an element a kernel never writes shows; and followed by a page on which an overrun faults."""
+    n_bytes = int(numpy.prod(shape)) * numpy.dtype(dtype).itemsize
+    if n_bytes > machine.largest_allocation:
+        raise OutOfMemoryError
+    end = -(-n_bytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = numpy.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE, mmap.MAP_PRIVATE), numpy.uint8)
+    assert not _LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + end), ctypes.c_size_t(mmap.PAGESIZE), 0)
+    pages[:end] = 0xA5
+    return pages[end - n_bytes : end].view(dtype).reshape(shape).view(ndarray)
 
 
 def zeros(shape, dtype=float):
-    _reserve(shape, dtype)
-    return _to_device(numpy.zeros(shape, dtype))
+    array = empty(shape, dtype)
+    array[...] = 0
+    return array
 
 
 def asarray(array):
-    _reserve(array.shape, array.dtype)
-    return _to_device(numpy.array(array))
+    on_device = empty(array.shape, array.dtype)
+    on_device[...] = array
+    return on_device
 
 
 def asnumpy(array):
     return numpy.array(array)
 
 
-def empty(shape, dtype=float, order="C"):
-    """Poisoned, so that an element a kernel never writes shows."""
-    _reserve(shape, dtype)
-    array = numpy.empty(shape, dtype, order)
-    array.ravel("K").view(numpy.uint8)[:] = 0xA5
-    return _to_device(array)
-
-
 class OutOfMemoryError(MemoryError):
     pass
-
-
-def _reserve(shape, dtype):
-    if numpy.prod(shape) * numpy.dtype(dtype).itemsize > machine.largest_allocation:
-        raise OutOfMemoryError
 
 
 class _Device(contextlib.nullcontext):
@@ -118,7 +117,7 @@ extern "C" int describe_{name}(int* out) {{ return host::describe({name}, out); 
         "-ffp-contract=off",
     ]
     command += ["-fno-gnu-unique"]  # else builds of one template share their __shared__ arrays
-    command += ["-mpopcnt"] * (platform.machine() == "x86_64") + os.environ.get("CUDA_ON_CPU_FLAGS", "").split()
+    command += ["-mpopcnt"] * (platform.machine() == "x86_64")
     command += [option for option in options if option.startswith("-D")]
     digest = hashlib.sha256(repr((source, command)).encode()).hexdigest()[:24]
     library = Path(tempfile.gettempdir(), f"cuda_on_cpu_{digest}.so")
