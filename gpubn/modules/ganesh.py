@@ -85,7 +85,8 @@ def _sweep_genes(
             shares = [team.part_of(batch.n_clusters) for batch in batches]
             backend.weigh_genes(batches, shares)
         for batch, share in zip(batches, shares, strict=True):
-            batch.gains[: batch.n_clusters].flat = team.concatenate(batch.gains[share.start : share.stop].ravel())
+            joined = team.concatenate(batch.gains[share.start : share.stop].ravel())
+            batch.gains[: batch.n_clusters] = joined.reshape(batch.n_clusters, -1)
         with job.computing():
             backend.place_genes(batches)
         if not step:  # the only long sweep, since it starts with a cluster for every two genes

@@ -92,7 +92,8 @@ class ModuleNetwork:
         for draws in (WEIGHTED, UNIFORM):
             pairs, at = np.unique(module << 32 | candidates[splits.regulator[:, draws]], return_inverse=True)
             shares = sizes / forest.order.shape[1] * np.exp(splits.score[:, draws] / sizes)
-            score = np.bincount(at.ravel(), shares.ravel(), len(pairs)).round(9)  # equal sums in another order must tie
+            sums = np.bincount(at.ravel(), shares.ravel(), len(pairs)).astype(np.float64)
+            score = sums.round(9)  # equal sums in another order must tie
             order = np.lexsort((pairs, -score, pairs >> 32))
             found.append(Scores(pairs[order] >> 32, pairs[order] % 2**32, score[order]))
         return found

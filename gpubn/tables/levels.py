@@ -85,7 +85,7 @@ def _number_levels(values: Array) -> tuple[Codes, Ints, Bools]:
     with np.errstate(invalid="ignore", over="ignore"):
         codes = (values - lowest[:, None]).astype(np.uint8, copy=False)
     if values.dtype.kind == "f":
-        fractional = (values > np.floor(values)).any(1)
+        fractional[:] = (values > np.floor(values)).any(1)
         codes[np.isnan(values)] = MISSING
     irregular = np.flatnonzero(~narrow | fractional)
     codes[irregular] = 0

@@ -31,7 +31,7 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
     if not len(rows) or not kept:
         raise InputError(f"{source} has a header but no rows of values.")
     if len(rows) < values.shape[1] or len(kept) < len(values):
-        values, headings = values[np.ix_(kept, rows)], [headings[column] for column in kept]
+        values, headings = values[np.ix_(np.array(kept), rows)], [headings[column] for column in kept]
     if header is None:
         _check_header(np.array([*map(words.value, headings)]), values, layout, source)
 

@@ -148,7 +148,7 @@ class CpuModules:
         def run(first: int, end: int) -> None:
             bins[first:end] = cut(self.regulators[first:end], "quantile", N_BINS)
 
-        self._workers.map(run, np.full(len(bins), 1e-7 * bins.shape[1]))
+        self._workers.map(run, np.full(len(bins), 1e-7 * self.regulators.shape[1]))
         return bins
 
     def bound_seconds(self, nodes: Nodes) -> Floats:
