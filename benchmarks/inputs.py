@@ -45,7 +45,7 @@ def _codes(name: str) -> np.ndarray:
         table = load_table(reference_file("tables", f"{name}.csv.gz"))
     else:
         table = load_table(_values(name), "rows")
-    codes = encode(table, "g2", None if rows or name.endswith(".discrete") else "quantile", 3, 1).codes
+    codes = encode(table, None if rows or name.endswith(".discrete") else "quantile", 3, 1).codes
     return np.where(codes == MISSING, np.float16("nan"), codes) if codes.max() == MISSING else codes
 
 

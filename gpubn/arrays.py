@@ -28,6 +28,13 @@ def expand(sizes: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) - offsets(sizes)[run]
 
 
+def pack_bits(flags: Bools) -> Bits:
+    """Each row as 64-bit words."""
+    packed = np.zeros((len(flags), -(-flags.shape[1] // 64) * 8), np.uint8)
+    packed[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1, bitorder="little")
+    return packed.view(np.uint64)
+
+
 def run_starts(values: Ints) -> Ints:
     """The positions at which a sorted array of non-negative numbers takes a new value."""
     return np.flatnonzero(np.diff(values, prepend=-1))
@@ -70,6 +77,11 @@ class Lists(NamedTuple):
         sizes = self.start[rows + 1] - self.start[rows]
         run, position = expand(sizes)
         return type(self)(offsets(sizes), self.members[self.start[rows][run] + position])
+
+    def pairs_of(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The members of some rows, and the row of each."""
+        taken = self.take(rows)
+        return rows[taken.rows], taken.members
 
     def sorted_by(self, keys: Ints) -> Self:
         """The same lists in the order of their keys. Unlike `take`, this is quick when the lists are long."""

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gpubn import __version__
-from gpubn.backends.devices import INSTALL_CUPY, Place, choose_place, open_g2
+from gpubn.backends.devices import INSTALL_CUPY, Place, choose_place, open_test
 from gpubn.constraint.learners import learn_graph
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.job import Job
@@ -46,7 +46,7 @@ def _self_test(place: Place, ranks: Ranks) -> str:
     """Learn A -> C <- B from a table in which A and B are exactly independent. Returns what went wrong, if anything."""
     a, b = np.indices((3, 3, 40), np.uint8)[:2].reshape(2, -1)
     try:
-        with open_g2(place, np.stack([a, b, np.maximum(a, b)]), np.full(3, 3), 0.05) as backend:
+        with open_test(place, "g2", np.stack([a, b, np.maximum(a, b)]), np.full(3, 3), 0.05) as backend:
             found = {tuple(sorted(learn_graph(Tester(backend, Job(ranks)), name)[0])) for name in ("pc-stable", "iamb")}
     except Exception as error:
         if ranks.size > 1:

@@ -23,9 +23,9 @@ def _cannot_write(path: PathLike, error: OSError) -> InputError:
     return InputError(f"Cannot write {path}: {reason}. Choose another path, or make room for this one.")
 
 
-def check_writable(*outputs: PathLike | None, inputs: tuple[PathLike, ...] = ()) -> None:
+def check_writable(*outputs: PathLike | None, inputs: tuple[PathLike | None, ...] = ()) -> None:
     """Fail now, not after the work."""
-    taken = {Path(path).resolve() for path in inputs}
+    taken = {Path(path).resolve() for path in inputs if path}
     for output in filter(None, outputs):
         path = Path(output).resolve()
         if path in taken:

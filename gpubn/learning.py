@@ -1,20 +1,25 @@
 """`gpubn.learn`: from data to a network."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from gpubn import options
-from gpubn.backends.devices import choose_place, open_g2
-from gpubn.constraint.learners import learn_graph
+from gpubn.backends.devices import choose_place, open_test
+from gpubn.constraint.learners import Graph, learn_graph, learn_neighbourhoods
+from gpubn.constraint.local import BLANKET_FINDERS
 from gpubn.constraint.tester import Tester
+from gpubn.errors import some, warn
 from gpubn.files import PathLike
+from gpubn.knowledge import read_priors
 from gpubn.options import check_between, check_choice, check_whole
 from gpubn.parallel.job import Job
+from gpubn.problem import Problem, check_pc_memory, pose
 from gpubn.results.network import Edge, Network
 from gpubn.summary import summarize, where
-from gpubn.tables.levels import MAX_LEVELS, encode
+from gpubn.tables.levels import MAX_LEVELS
 from gpubn.tables.load import load_table
-from gpubn.tables.prepare import Prepared, prepare
+
+GAUSSIAN_LOCAL_CONDITIONING = 3  # a Gaussian test never loses power, so nothing else ends these learners' searches
 
 
 def learn(
@@ -27,9 +32,16 @@ def learn(
     discretize: options.Discretization | None = None,
     bins: int = 3,
     keep_copies: bool = False,
+    require: Any = None,
+    forbid: Any = None,
+    tiers: Any = None,
+    regulators: Any = None,
+    target: str | Sequence[str] | None = None,
     variables: options.Variables | None = None,
     header: options.Header | None = None,
     missing: Sequence[str] | None = None,
+    layer: str | None = None,
+    top_variable: int | None = None,
     device: options.Device = "auto",
     threads: int | None = None,
     comm: Any = None,
@@ -41,17 +53,25 @@ def learn(
     """Learn the structure of a Bayesian network. The result is the same on any device, thread count and rank count.
 
     Args:
-        data: A DataFrame or array of observations x variables, or the path of a CSV, TSV or .npy file.
+        data: A DataFrame, array or sparse matrix of observations x variables, an AnnData object, or a file's path.
         algorithm: The constraint-based learner.
-        test: The test of independence. "auto" is G², but takes numbers for levels only if they are few and whole.
+        test: The test of independence. "auto" is "g2" for labels and a few whole numbers, and "cor" for other numbers.
         alpha: A pair is dependent if p <= alpha.
-        max_conditioning: The largest subset that any search may try. It does not bound a Markov blanket.
+        max_conditioning: The largest subset that any search may try. It does not bound a Markov blanket. By
+            default there is none, except 3 for a local learner with a Gaussian test.
         discretize: How to cut the numeric variables into levels.
         bins: The number of levels for "quantile".
         keep_copies: Learn variables that repeat another like the rest, which costs both their edges.
+        require: Arcs that must be in the result: (source, target) pairs, a DataFrame of them, or a file.
+        forbid: Arcs that must not, in the same forms.
+        tiers: No arc leads to an earlier tier: lists of names from the earliest, a mapping to numbers, or a file.
+        regulators: The only variables that may be parents, as names or a file of them.
+        target: Learn only the neighbours of these variables, or with a blanket learner their Markov blankets.
         variables: Which way round the table lies. Needed for .npy files, and for files whose rows carry labels.
         header: Whether a text file's first row names the columns. Needed only if that row looks like values.
         missing: The cells of a text file that mark a missing value, in place of the usual ones.
+        layer: The matrix of an AnnData object to use in place of X; "raw" is its `raw`.
+        top_variable: Keep only this many numeric variables, those with the most variance.
         device: "auto" takes a GPU if there is one; "cuda" never falls back.
         threads: CPU threads per rank. By default, the rank's share of the node's cores.
         comm: An mpi4py communicator. All its ranks call `learn` and get the result; only rank 0's `data` is read.
@@ -72,40 +92,75 @@ def learn(
         check_between("alpha", alpha, 0, 1)
         check_whole("max_conditioning", max_conditioning, 0, optional=True)
         check_whole("bins", bins, 2, MAX_LEVELS)
+        targets = [target] if isinstance(target, str) else [*map(str, () if target is None else target)]
+        algorithm = "si-hiton-pc" if targets and algorithm == "pc-stable" else algorithm  # which has no local form
+        with job.phase("start device"):
+            place = choose_place(device, threads, ranks)
+
+        def read() -> Problem:
+            table = load_table(data, variables, header, missing, place.threads, layer)
+            priors = read_priors(table.names, require, forbid, tiers, regulators)
+            with job.phase("encode"):
+                return pose(
+                    table, priors, targets, top_variable, test, discretize, bins, keep_copies, algorithm == "gs", place
+                )
+
+        with job.phase("read"):
+            problem = ranks.from_first(read)
+        table = problem.table
+        if max_conditioning is None and problem.test in options.GAUSSIAN_TESTS and algorithm != "pc-stable":
+            max_conditioning = GAUSSIAN_LOCAL_CONDITIONING
         settings = {
             "algorithm": algorithm,
-            "test": "g2",
+            "test": problem.test,
             "alpha": float(alpha),
             "max_conditioning": None if max_conditioning is None else int(max_conditioning),
             "discretize": discretize,
             "bins": int(bins) if discretize == "quantile" else None,
             "keep_copies": bool(keep_copies),
         }
-        with job.phase("start device"):
-            place = choose_place(device, threads, ranks)
+        job.progress.say(f"{_introduction(problem, algorithm, chosen=test == 'auto')}\n{where(job, place)}")
+        job.resume(lambda: {"data": problem.digest(), **settings})
+        opened = open_test(place, problem.test, table.codes, table.levels, alpha)
+        with job.phase("start device"), opened as backend, job.phase("other"):
+            if algorithm == "pc-stable":
+                ranks.from_first(lambda: check_pc_memory(backend, problem.priors, place))
+            tester = Tester(backend, job, max_conditioning, problem.priors)
+            graph = (
+                learn_neighbourhoods(tester, algorithm, problem.targets) if targets else learn_graph(tester, algorithm)
+            )
+        summary = summarize(
+            job,
+            place,
+            settings | {"target": targets, "layer": layer, "top_variable": top_variable and int(top_variable)},
+        )
+    return _network(
+        problem, graph, "blanket" if targets and algorithm in BLANKET_FINDERS else "edge", summary, ranks.rank == 0
+    )
 
-        def read() -> Prepared:
-            table = load_table(data, variables, header, missing, place.threads)
-            with job.phase("encode"):
-                coded = encode(table, test, discretize, bins, place.threads)
-                return prepare(table.names, coded, keep_copies, keep_order=algorithm == "gs")
 
-        with job.phase("read"):
-            table = ranks.from_first(read)
-        gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
-        shape = f"{len(table.names):,} variables x {table.codes.shape[1]:,} observations{gaps}"
-        job.progress.say(f"Learning with {algorithm} and the g2 test from {shape}.\n{where(job, place)}")
-        job.resume(lambda: {"data": table.digest(), **settings})
-        with job.phase("start device"), open_g2(place, table.codes, table.levels, alpha) as backend, job.phase("other"):
-            found, n_conflicts = learn_graph(Tester(backend, job, max_conditioning), algorithm)
-        summary = summarize(job, place, settings)
+def _introduction(problem: Problem, algorithm: str, chosen: bool) -> str:
+    table, kind = problem.table, "continuous" if problem.test in options.GAUSSIAN_TESTS else "discrete"
+    gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
+    test = f"the {problem.test} test" + f" (chosen since the data are {kind})" * chosen
+    return f"Learning with {algorithm} and {test} from {len(table.names):,} variables x {table.codes.shape[1]:,} observations{gaps}."
 
-    edges = [Edge(table.names[a], table.names[b], directed) for a, b, directed in found]
-    edges += [Edge(original, copy, False, "copy") for copy, original in table.copies.items()]
-    nodes = (*table.names, *table.constants, *table.copies)
+
+def _network(
+    problem: Problem, graph: Graph, kind: Literal["edge", "blanket"], summary: dict[str, Any], speaks: bool
+) -> Network:
+    table, names = problem.table, problem.table.names
+    edges = [Edge(names[a], names[b], directed, kind) for a, b, directed in graph.edges] + problem.copy_edges
+    dropped = [[names[a], names[b]] for a, b in graph.dropped]
+    if dropped and speaks:
+        warn(
+            f"Edges are left out, since the one direction that the priors allow closes a cycle: {some(map(' -> '.join, dropped))}."
+        )
+    everyone = [*names, *table.constants, *table.copies]
+    around = {names[target] for target in problem.targets}.union(*(edge[:2] for edge in edges))
     summary |= {
         "data": {
-            "variables": len(nodes),
+            "variables": len(everyone),
             "observations": table.codes.shape[1],
             "missing_values": table.n_missing,
             "constants": table.constants,
@@ -113,6 +168,7 @@ def learn(
         },
         "edges": len(edges),
         "directed_edges": sum(edge.directed for edge in edges),
-        "conflicting_colliders": n_conflicts,
+        "conflicting_colliders": graph.n_conflicts,
+        "dropped_for_priors": dropped,
     }
-    return Network(nodes, tuple(edges), summary)
+    return Network(tuple(around if len(problem.targets) else everyone), tuple(edges), summary)

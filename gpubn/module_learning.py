@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import json
 import math
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +15,7 @@ from gpubn.backends.devices import choose_place, open_modules
 from gpubn.backends.module_types import Prior
 from gpubn.errors import InputError
 from gpubn.files import PathLike
+from gpubn.memory import check_memory
 from gpubn.modules.consensus import consensus
 from gpubn.modules.ganesh import cocluster
 from gpubn.modules.settings import ConsensusSettings, GaneshSettings, SplitSettings, TreeSettings
@@ -28,6 +28,7 @@ from gpubn.summary import summarize, where
 from gpubn.tables.expression import Expression, prepare_expression
 from gpubn.tables.gene_lists import label_genes, read_clusterings, select_genes
 from gpubn.tables.load import load_table
+from gpubn.tables.selection import FEWER, select_variables
 
 if TYPE_CHECKING:
     from gpubn.backends.cpu.modules import CpuModules
@@ -87,6 +88,8 @@ def learn_modules(
     variables: options.Variables | None = None,
     header: options.Header | None = None,
     missing: Sequence[str] | None = None,
+    layer: str | None = None,
+    top_variable: int | None = None,
     device: options.Device = "auto",
     threads: int | None = None,
     comm: Any = None,
@@ -133,13 +136,17 @@ def learn_modules(
             place = choose_place(device, threads, job.ranks)
 
         def read() -> _Inputs:
-            lie = variables or ("rows" if isinstance(data, str | os.PathLike) else None)
-            expression = prepare_expression(load_table(data, lie, header, missing, place.threads), standardize)
+            table = load_table(data, variables, header, missing, place.threads, layer, files_have="rows")
+            listed = None if regulators is None else select_genes(regulators, table.names, "regulators")
+            wanted = None if listed is None else [table.names[gene] for gene in listed]
+            table = select_variables(table, top_variable, listed)[0]
+            check_memory(28.0 * table.values.size * place.node_ranks, f"Clustering {len(table.names):,} genes", FEWER)
+            expression = prepare_expression(table, standardize)
             chosen = select_genes(genes, expression.genes, "genes to cluster")
             names = [expression.genes[gene] for gene in chosen]
             given = None if modules is None else label_genes(modules, names, "modules' genes")
             earlier = None if clusterings is None else read_clusterings(clusterings, names)
-            return _Inputs(expression, chosen, given, earlier, select_genes(regulators, expression.genes, "regulators"))
+            return _Inputs(expression, chosen, given, earlier, select_genes(wanted, expression.genes, "regulators"))
 
         with job.phase("read"):
             inputs = job.ranks.from_first(read)

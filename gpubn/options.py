@@ -14,8 +14,10 @@ Header = Literal["yes", "no"]
 MergeScore = Literal["evidence", "block"]
 Method = Literal["lemon-tree"]
 Stage = Literal["clustering", "regulators"]
-Test = Literal["auto", "g2"]
+Test = Literal["auto", "g2", "g2-adf", "x2", "x2-adf", "cor", "fisher-z"]
 Variables = Literal["rows", "columns"]
+
+GAUSSIAN_TESTS = ("cor", "fisher-z")
 
 
 def check_choice(name: str, value: object, choices: Any, optional: bool = False) -> None:

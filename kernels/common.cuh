@@ -59,3 +59,74 @@ __device__ inline void label_cells(int* cell, const unsigned* __restrict__ codes
     }
   }
 }
+
+// One conditioning set and one candidate of a batch.
+struct Test {
+  const int* set;
+  int64 number, slot;  // of the set within the batch, and of the candidate
+  int y;
+};
+
+__device__ inline Test test_in(const Group* group, const int* sets, int size, const int* who, int64 at) {
+  const unsigned within = at - group->first_test, n_candidates = group->n_candidates;
+  const int64 number = group->first_set + within / n_candidates, slot = group->first_slot + within % n_candidates;
+  return {sets + number * (MEMBERS + size), number, slot, who[slot]};
+}
+
+__device__ inline Test find_test(const Group* groups, int n_groups, const int* sets, int size, const int* who, int64 at) {
+  return test_in(find_group<&Group::first_test>(groups, n_groups, at), sets, size, who, at);
+}
+
+// A slot's verdict is SEPARATED, or else the bits of its largest rough log p. Those floats are negative,
+// so the larger p has the smaller bits, and one atomicMin serves for both.
+constexpr unsigned SEPARATED = 0, UNJUDGED = 0xff800000;  // minus infinity
+constexpr float ROUGH_CEILING = -2.0f;
+
+// A set says nothing about its own members.
+__device__ inline void separate(const Test& test, int size, unsigned* verdicts) {
+  bool is_member = false;
+  for (int i = 0; i < size; i++) is_member |= test.set[MEMBERS + i] == test.y;
+  if (!is_member) atomicMin(verdicts + test.slot, SEPARATED);
+}
+
+__device__ inline void rank(const Test& test, float rough_log_p, unsigned* verdicts) {
+  atomicMin(verdicts + test.slot, __float_as_uint(fminf(rough_log_p, ROUGH_CEILING)));
+}
+
+constexpr int SHARED_CELLS = 6144;  // a larger contingency table goes to global memory
+
+// The whole block fills a table of [stratum][x][y].
+__device__ __forceinline__ void fill_table(int* table, const Test& test, int size, const unsigned* codes,
+                                           int64 code_stride, int n_rows, const int* levels) {
+  const int y_levels = levels[test.y];
+  for (int at = threadIdx.x; at < test.set[STRATA] * levels[test.set[TARGET]] * y_levels; at += blockDim.x) table[at] = 0;
+  __syncthreads();
+  for (int word = threadIdx.x; 4 * word < n_rows; word += blockDim.x) {
+    int cell[4];
+    label_cells(cell, codes, code_stride, levels, test.set, size, word);
+    const unsigned four = codes[test.y * code_stride + word];
+#pragma unroll
+    for (int r = 0; r < 4; r++) {
+      const int code = four >> 8 * r & 255;
+      if (cell[r] >= 0 && code != MISSING) atomicAdd(table + cell[r] * y_levels + code, 1);
+    }
+  }
+  __syncthreads();
+}
+
+__device__ __forceinline__ int total_of(const int* counts, int n_terms, int step) {
+  int sum = 0;
+  for (int i = 0; i < n_terms; i++) sum += counts[i * step];
+  return sum;
+}
+
+// The sum over the block, in thread 0. Also a barrier.
+__device__ inline int64 block_total(int64 share) {
+  __shared__ int64 warp_shares[32];
+  for (int distance = 16; distance; distance /= 2) share += __shfl_xor_sync(ALL_LANES, share, distance);
+  if (threadIdx.x % 32 == 0) warp_shares[threadIdx.x / 32] = share;
+  __syncthreads();
+  for (int warp = 1; warp < (threadIdx.x == 0 ? blockDim.x / 32 : 0); warp++) share += warp_shares[warp];
+  __syncthreads();
+  return share;
+}

@@ -1,11 +1,6 @@
 // Everything around the counting: spell out candidates and sets, judge the statistics, and list the survivors.
-//
-// A slot's verdict is SEPARATED, or else the bits of its largest rough log p. Those floats are negative,
-// so the larger p has the smaller bits, and one atomicMin serves for both.
 
-constexpr unsigned SEPARATED = 0, UNJUDGED = ~0u;
 constexpr int TESTS_PER_THREAD = 8;
-constexpr float ROUGH_CEILING = -2.0f;
 
 // A warp lists the candidates of one item.
 extern "C" __global__ void list_candidates(
@@ -56,34 +51,26 @@ extern "C" __global__ void list_sets(
 __device__ inline float rough_log_p(double half_g2, double half_df) {
   const float a = half_df, over = fmax(half_g2 - half_df, 0.0), excess = over + 1;
   const float ratio = (3 * excess + sqrtf(fmaxf(excess * excess + 8 * (a - 1), 0.0f))) / 4;
-  const float log_p = a * log1pf(over / a) - over + 0.5f * logf(a / 6.2831853f) - logf(ratio) - 1 / (12 * a);
-  return fminf(log_p, ROUGH_CEILING);
+  return a * log1pf(over / a) - over + 0.5f * logf(a / 6.2831853f) - logf(ratio) - 1 / (12 * a);
 }
 
 // With a span, statistics were counted for all its variables, as [set][y - span_first]; else as `Group` says.
+// A test that adjusts its degrees of freedom brings its own.
 extern "C" __global__ void judge(
     const Group* __restrict__ groups, int n_groups, const int* __restrict__ sets, int size, const int* __restrict__ who,
     const int64* __restrict__ statistics, int span_first, int span_width, const int* __restrict__ levels,
     const int64* __restrict__ dfs, const int64* __restrict__ critical, int n_dfs, double unit, int ranked,
-    unsigned* verdicts) {
+    int has_dfs, const int* __restrict__ own_dfs, unsigned* verdicts) {
   const int64 first = (int64)blockIdx.x * blockDim.x * TESTS_PER_THREAD + threadIdx.x;
   const int64 end = min(first + (int64)blockDim.x * TESTS_PER_THREAD, groups[n_groups].first_test);
   const Group* group = find_group<&Group::first_test>(groups, n_groups, first);
-  for (int64 test = first; test < end; test += blockDim.x) {
-    while (group[1].first_test <= test) group++;
-    const unsigned within = test - group->first_test, n_candidates = group->n_candidates;
-    const int64 number = group->first_set + within / n_candidates, slot = group->first_slot + within % n_candidates;
-    const int* set = sets + number * (MEMBERS + size);
-    const int y = who[slot];
-    const int64 statistic = statistics[span_width ? number * span_width + y - span_first : test];
-    const int64 df = (int64)set[STRATA] * (levels[set[TARGET]] - 1) * (levels[y] - 1);
-    if (df == 0 || statistic < critical[first_at_least(dfs, 0, n_dfs - 1, df)]) {
-      bool is_member = false;
-      for (int i = 0; i < size; i++) is_member |= set[MEMBERS + i] == y;
-      if (!is_member) atomicMin(verdicts + slot, SEPARATED);
-    } else if (ranked) {
-      atomicMin(verdicts + slot, __float_as_uint(rough_log_p(statistic * unit, 0.5 * df)));
-    }
+  for (int64 at = first; at < end; at += blockDim.x) {
+    while (group[1].first_test <= at) group++;
+    const Test test = test_in(group, sets, size, who, at);
+    const int64 statistic = statistics[span_width ? test.number * span_width + test.y - span_first : at];
+    const int64 df = has_dfs ? own_dfs[at] : (int64)test.set[STRATA] * (levels[test.set[TARGET]] - 1) * (levels[test.y] - 1);
+    if (df == 0 || statistic < critical[first_at_least(dfs, 0, n_dfs - 1, df)]) separate(test, size, verdicts);
+    else if (ranked) rank(test, rough_log_p(statistic * unit, 0.5 * df), verdicts);
   }
 }
 
@@ -119,7 +106,7 @@ extern "C" __global__ void list_survivors(
   __syncthreads();
 
   unsigned mine = SEPARATED;
-  for (int64 slot = first; slot < end; slot += blockDim.x) mine = max(mine, verdicts[slot]);
+  for (int64 slot = first; slot < end; slot += blockDim.x) mine = max(mine, verdicts[slot] == UNJUDGED ? 0 : verdicts[slot]);
   atomicMax(&strongest, mine);
   __syncthreads();
 

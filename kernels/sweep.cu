@@ -119,17 +119,16 @@ extern "C" __global__ void __launch_bounds__(TILE_WORDS) sweep(
 
 // A thread turns the sums of one candidate's planes into its statistic.
 extern "C" __global__ void add_planes(
-    const Group* __restrict__ groups, int n_groups, const int* __restrict__ who, const int64* __restrict__ first_plane,
-    const int* __restrict__ packed_levels, const int64* __restrict__ plane_sums, int64 first_tile, int64 n_tiles,
-    const int64* __restrict__ ones_sums, int64* __restrict__ statistics) {
-  const int64 test = thread_number();
-  if (test >= groups[n_groups].first_test) return;
-  const Group* group = find_group<&Group::first_test>(groups, n_groups, test);
-  const int64 number = group->first_set + (test - group->first_test) / group->n_candidates;
-  const int y = who[group->first_slot + (test - group->first_test) % group->n_candidates], y_levels = packed_levels[y];
+    const Group* __restrict__ groups, int n_groups, const int* __restrict__ sets, int size, const int* __restrict__ who,
+    const int64* __restrict__ first_plane, const int* __restrict__ packed_levels, const int64* __restrict__ plane_sums,
+    int64 first_tile, int64 n_tiles, const int64* __restrict__ ones_sums, int64* __restrict__ statistics) {
+  if (thread_number() >= groups[n_groups].first_test) return;
+  const Test test = find_test(groups, n_groups, sets, size, who, thread_number());
+  const int64 number = test.number;
+  const int y = test.y, y_levels = packed_levels[y];
   const int64 first = (number * n_tiles - first_tile) * TILE + first_plane[y];
   const bool incomplete = first_plane[y + 1] - first_plane[y] > y_levels;
   int64 statistic = -(incomplete ? plane_sums[first + y_levels] : ones_sums[number]);
   for (int level = 0; level < y_levels; level++) statistic += plane_sums[first + level];
-  statistics[test] = statistic;
+  statistics[thread_number()] = statistic;
 }

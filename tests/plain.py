@@ -56,6 +56,9 @@ class PlainBackend:
     def __init__(self, n_variables, log_p, alpha=0.05):
         self.n_variables, self._log_p, self.log_alpha, self.tests_run = n_variables, log_p, math.log(alpha), 0
 
+    def for_blankets(self):
+        return self
+
     def search_seconds(self, search, n_candidates):
         return 1e-4 * (search.end - search.first) * (n_candidates + 1)
 
@@ -98,7 +101,8 @@ class PlainBackend:
 class PlainLearner:
     """One test at a time, as docs/learners.md puts it."""
 
-    def __init__(self, n_variables, log_p, alpha, largest):
+    def __init__(self, n_variables, log_p, alpha, largest, admission=None):
+        self.log_admission = math.log(admission or alpha)
         self.nodes, self.log_p, self.log_alpha, self.largest = range(n_variables), log_p, math.log(alpha), largest
 
     def weakest(self, x, y, pool):
@@ -113,7 +117,7 @@ class PlainLearner:
         blanket, seen = [], [set()]
         while True:
             scored = [(self.log_p(x, y, blanket), y) for y in self.nodes if y != x and y not in blanket]
-            dependent = [pair for pair in scored if pair[0] <= self.log_alpha]
+            dependent = [pair for pair in scored if pair[0] <= self.log_admission]
             if not dependent:
                 break
             blanket.append((dependent[0] if algorithm == "gs" else min(dependent))[1])

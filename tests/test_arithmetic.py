@@ -45,7 +45,7 @@ def test_degenerate_tests_have_p_one():
 
 @pytest.mark.parametrize(("n_rows", "levels"), [(2, 2), (160, 3), (20_000, 255), (10**7, 2)])
 def test_skipped_tests_have_p_one(n_rows, levels):
-    df = g2.largest_useful_df(n_rows, levels) + 1.0
+    df = g2.largest_useful_df(2 * n_rows * math.log(levels)) + 1.0
     assert chi_square.log_tail(np.array([2 * n_rows * math.log(levels)]), np.array([df]))[0] == 0
 
 

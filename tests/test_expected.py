@@ -14,8 +14,10 @@ from gpubn.arrays import Lists
 from gpubn.backends import interface
 from gpubn.backends.cuda import g2 as cuda_g2
 from gpubn.backends.cuda.plan import Method
-from gpubn.backends.devices import choose_place, open_g2
+from gpubn.backends.devices import choose_place, open_test
+from gpubn.options import GAUSSIAN_TESTS
 from gpubn.parallel.ranks import Ranks
+from gpubn.tables.continuous import scale
 from gpubn.tables.copies import find_copies
 from gpubn.tables.levels import encode
 from gpubn.tables.load import load_table
@@ -80,43 +82,109 @@ def test_local_skeletons_equal_ramble_once_names_sort_in_column_order(name, algo
     assert skeleton(found) == skeleton(case["algorithms"][algorithm.replace("-", ".")]["skeleton"])
 
 
-def test_single_tests_equal_bnlearn(device):
-    cases = [case for case in expected("ci_tests") if case["test"] == "mi"]
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [("mi", "g2"), ("mi-adf", "g2-adf"), ("x2", "x2"), ("x2-adf", "x2-adf"), ("cor", "cor"), ("zf", "fisher-z")],
+)
+def test_single_tests_equal_bnlearn(device, theirs, ours):
+    cases = [case for case in expected("ci_tests") if case["test"] == theirs]
     assert len(cases) == 30
     for name in {case["dataset"] for case in cases}:
-        coded = encode(load_table(frame(name)), "g2", None, 3, 1)
-        with open_g2(choose_place(device, 1, Ranks()), *coded, 0.05) as backend:
+        gaussian, table = ours in GAUSSIAN_TESTS, load_table(SHARED / "data" / "tables" / f"{name}.csv.gz")
+        coded = scale(table, ours, 1) if gaussian else encode(table, None, 3, 1)
+        with open_test(choose_place(device, 1, Ranks()), ours, *coded, 0.05) as backend:
             for case in (case for case in cases if case["dataset"] == name):
-                x, y, *given = frame(name).columns.get_indexer([case["x"], case["y"], *case["given"]])
+                x, y, *given = map(table.names.index, [case["x"], case["y"], *case["given"]])
                 test = interface.Tests(
                     np.array([x]), np.array([y]), Lists(np.array([0, len(given)]), np.array(given, np.int32))
                 )
-                assert backend.degrees_of_freedom(test)[0] == case["df"]
-                assert 2 * backend.statistics(test)[0] / backend.scale == pytest.approx(case["statistic"], abs=1e-5)
+                if gaussian:
+                    (square,), (df,) = backend.squares_and_dfs(test)
+                    statistic = np.arctanh(square**0.5) * df**0.5 if ours == "fisher-z" else square**0.5
+                else:
+                    found = (
+                        (backend.statistics(test), backend.degrees_of_freedom(test))
+                        if ours == "g2"
+                        else backend.statistics_and_dfs(test)
+                    )
+                    statistic, df = 2 * found[0][0] / backend.scale, found[1][0]
+                assert df == case["df"]
+                assert statistic == pytest.approx(abs(case["statistic"]), abs=1e-5)
                 assert np.exp(backend.log_p(test)[0]) == pytest.approx(case["p"], rel=1e-5, abs=1e-300)
+
+
+@pytest.mark.parametrize("factor", [1, 1e5, 1e-5])
+@pytest.mark.parametrize("name", ["gaussian.test", "marks"])
+def test_gaussian_skeletons_equal_bnlearn_in_any_units(name, factor, device):
+    network = learn(frame(name).astype(float) * factor, device=device)
+    assert network.summary["settings"]["test"] == "cor"
+    assert skeleton(network.edge_list) == skeleton(expected("bnlearn")[name]["pc.stable"]["skeleton"])
+
+
+def test_nci60_from_the_clean_and_the_published_file():
+    clean = learn(SHARED / "data/expression/nci60.tsv.gz", variables="rows", test="fisher-z")
+    raw = learn(SHARED / "data/raw/NCI-60.csv", header="no", test="fisher-z")
+    assert len(clean.edge_list) == 592
+    assert skeleton((f"G{a[1:]}", f"G{b[1:]}") for a, b, *_ in raw.edge_list) == skeleton(clean.edge_list)
+
+
+@pytest.mark.parametrize(
+    ("raw", "options", "clean"),
+    [
+        ("10x_pbmc68k_reduced.h5ad", {"layer": "raw"}, "pbmc68k_reduced"),
+        ("bsubtilis_expression.tsv.gz", {}, "bsubtilis"),
+    ],
+)
+def test_published_files_give_the_clean_graph_up_to_rounding(raw, options, clean):
+    settings = {"variables": "rows", "top_variable": 1000}
+    found, wanted = (
+        learn(SHARED / "data/raw" / raw, **options, **settings),
+        learn(SHARED / f"data/expression/{clean}.tsv.gz", **settings),
+    )
+    comparison = gpubn.compare(found, wanted)
+    print(comparison)
+    assert comparison.correct > 500 and comparison.shd <= 0.01 * comparison.correct
+
+
+@pytest.mark.parametrize("algorithm", ["pc-stable", "iamb", "mmpc"])
+@pytest.mark.parametrize("name", ["mcc", "yeast_gasch"])
+def test_copies_and_gaps_in_real_genes_give_one_graph_on_both_devices(name, algorithm):
+    data = pd.read_csv(SHARED / f"data/expression/{name}.tsv.gz", sep="\t", index_col=0)
+    if hasattr(cuda_g2.cupy, "machine") and not os.environ.get("GPUBN_TEST_SLOWLY"):
+        data = data[data.duplicated(keep=False) | (np.arange(len(data)) < 200)]
+    on_cpu, on_gpu = (learn(data.T, algorithm=algorithm, device=device) for device in ("cpu", "cuda"))
+    assert on_cpu == on_gpu and len(on_cpu.edge_list) > 50
+    assert len(on_cpu.summary["data"]["copies"]) == (5 if name == "mcc" else 0)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_real_regulators_are_the_only_parents(algorithm):
+    listed = SHARED / "data/expression/bsubtilis.regulators.txt"
+    data = SHARED / "data/expression/bsubtilis.tsv.gz"
+    network = learn(data, variables="rows", regulators=listed, top_variable=600, algorithm=algorithm)
+    assert {source for source, _ in arcs(network)} <= set(listed.read_text().split())
+    assert network.edge_list or algorithm == "gs"
 
 
 def test_terciles_of_real_genes():
     path = SHARED / "data" / "expression" / "dream5_saureus.tsv.gz"
     values = pd.read_csv(path, sep="\t", index_col=0).to_numpy()
     low, high = np.quantile(values, [1 / 3, 2 / 3], axis=1, keepdims=True)
-    assert (
-        encode(load_table(path, "rows"), "auto", "quantile", 3, 2).codes == (values > low) + 1 * (values > high)
-    ).all()
+    assert (encode(load_table(path, "rows"), "quantile", 3, 2).codes == (values > low) + 1 * (values > high)).all()
     assert len(learn(path, variables="rows", discretize="quantile", keep_copies=True).edge_list) == 57
 
 
 def test_log_fold_change_of_real_genes():
     table = load_table(SHARED / "data" / "expression" / "bsubtilis.tsv.gz", "rows")
     stored = frame("bsubtilis.discrete")[table.names].astype(int).to_numpy().T
-    assert (encode(table, "auto", "log-fold-change", 3, 2).codes == stored).all()
+    assert (encode(table, "log-fold-change", 3, 2).codes == stored).all()
     with pytest.raises(gpubn.InputError, match=r"9\d% of the values into one level.*log-fold-change"):
-        encode(table, "auto", "fold-change", 3, 2)
+        encode(table, "fold-change", 3, 2)
 
 
 def test_the_copies_among_real_genes_are_found():
     table = load_table(SHARED / "data" / "expression" / "mcc.tsv.gz", "rows")
-    groups = find_copies(encode(table, "auto", "quantile", 20, 1).codes, np.arange(len(table.names)))
+    groups = find_copies(encode(table, "quantile", 20, 1).codes, np.arange(len(table.names)))
     assert sum(len(group) - 1 for group in groups) == 5
 
 
@@ -151,7 +219,7 @@ def test_published_networks_are_simulated_and_read_back(name, n_nodes, n_arcs, t
     simulation = gpubn.simulate(SHARED / "data" / "networks" / f"{name}.bif.gz", observations=300)
     assert (len(simulation.truth.nodes), len(simulation.truth.edge_list)) == (n_nodes, n_arcs)
     simulation.save(tmp_path / "data.csv")
-    from_file = encode(load_table(tmp_path / "data.csv"), "auto", None, 3, 1)
+    from_file = encode(load_table(tmp_path / "data.csv"), None, 3, 1)
     assert from_file.levels.tolist() == simulation.data.nunique().tolist()
 
 

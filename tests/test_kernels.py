@@ -7,6 +7,7 @@ import numpy as np
 import plain
 import pytest
 from helpers import related_codes
+from search_checks import check_searches
 
 from gpubn import SetupError
 from gpubn.arrays import Lists
@@ -17,7 +18,7 @@ from gpubn.backends.cpu.g2 import CpuG2
 from gpubn.backends.cuda.device import using_gpu
 from gpubn.backends.cuda.g2 import CudaG2
 from gpubn.backends.cuda.plan import Method
-from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, Search, rough_limit
+from gpubn.backends.interface import ROUGH_MARGIN, Search
 
 BACKENDS = {
     **{
@@ -48,21 +49,6 @@ def table(name):
     return codes, levels, plain.PlainBackend(len(codes), plain.g2_log_p(codes, levels, test.xlogx, test.scale))
 
 
-def random_request(n, seed, pools_are_candidates):
-    rng = np.random.default_rng(seed)
-    targets = np.sort(rng.choice(n, 7, replace=False))
-    pools = [rng.permutation(np.delete(np.arange(n), x))[: rng.integers(0, 7)] for x in targets]
-    sizes = np.array([len(pool) for pool in pools])
-    pools = Lists.from_pairs(n, np.repeat(targets, sizes), np.concatenate(pools))
-    n_fixed = rng.integers(0, np.minimum(sizes, 1) + 1)
-    n_sets = np.array([sum(math.comb(free, k) for k in range(3)) for free in sizes - n_fixed])
-    first = rng.integers(0, n_sets) * rng.integers(0, 2, 7)
-    wanted = (rng.random((n, n)) < rng.choice([0.2, 1], (n, 1))) & ~np.eye(n, dtype=bool)
-    wanted[pools.rows, pools.members] = pools_are_candidates
-    candidates = Candidates.from_lists(Lists.from_pairs(n, *np.nonzero(wanted)))
-    return Search(pools, targets, n_fixed, first, rng.integers(first + 1, n_sets + 1)), candidates
-
-
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_searches(backend, name):
@@ -70,26 +56,7 @@ def test_searches(backend, name):
         pytest.skip("the fallback replaces one function, which two tables cover")
     codes, levels, reference = table(name)
     fast = BACKENDS[backend](codes, levels, 0.05)
-
-    search, candidates = random_request(len(codes), 0, pools_are_candidates=True)
-    expected = reference.eliminate(search, candidates, False)
-    assert (expected != candidates.bits).any()
-    assert (fast.eliminate(search, candidates, False) == expected).all()
-
-    search, candidates = random_request(len(codes), 1, pools_are_candidates=False)
-    keep_all = np.arange(7) % 2 == 0
-    bits, listed = fast.shortlist(search, candidates, keep_all)
-    assert (bits == reference.eliminate(search, candidates, False)).all()
-    for item, scores in enumerate(reference.weakest(search, candidates)):
-        dependent = {y: log_p for y, log_p in scores.items() if log_p <= reference.log_alpha}
-        members, rough = listed.lists.row(item), listed.rough_log_p[listed.lists.rows == item]
-        exact = np.array([dependent[y] for y in members])
-        assert (np.abs(rough - exact) <= (ROUGH_MARGIN - ROUGH_SLOPE * exact) / 2).all()
-        if keep_all[item] or not dependent:
-            assert sorted(members) == sorted(dependent)
-        else:
-            assert min(dependent, key=dependent.get) in members
-            assert rough.max() <= rough_limit(rough.min()) + 1e-4
+    check_searches(fast, reference)
 
 
 @pytest.mark.parametrize("name", ["ternary", "mixed-missing"])

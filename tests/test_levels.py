@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpubn import InputError
-from gpubn.tables import levels
+from gpubn.tables import levels, selection
 from gpubn.tables.load import load_table
 
 
 def codes_of(row, discretize=None, bins=3):
-    return levels.encode(load_table(np.array([row, row]), "rows"), "g2", discretize, bins, 1).codes[0].tolist()
+    return levels.encode(load_table(np.array([row, row]), "rows"), discretize, bins, 1).codes[0].tolist()
 
 
 def dense_ranks(values):
@@ -65,7 +65,7 @@ def test_fold_changes():
 
 def test_only_numbers_are_cut():
     frame = pd.DataFrame({"word": list("abcd") * 5, "number": np.arange(20) / 7})
-    assert levels.encode(load_table(frame), "auto", "quantile", 3, 1).levels.tolist() == [4, 3]
+    assert levels.encode(load_table(frame), "quantile", 3, 1).levels.tolist() == [4, 3]
 
 
 def test_the_limit_on_levels(device):
@@ -81,9 +81,11 @@ def test_the_limit_on_levels(device):
     [
         ([f"p{i}" for i in range(200)], {}, "'odd' has 200 distinct values in 200 observations, like an ID"),
         (np.arange(200) * 7, {"test": "g2"}, "'odd' has 200 distinct values .* like an ID"),
-        (np.arange(200) / 7, {}, "continuous: 'odd' .*--discretize quantile"),
+        (np.arange(200) / 7, {}, "mixes labels .'fine'. with continuous values .'odd'.*--discretize quantile"),
         (np.arange(200) % 60 / 7, {"test": "g2"}, "continuous: 'odd' .*--discretize quantile"),
-        (np.arange(200) % 40, {}, "continuous: 'odd' .*--test g2"),
+        (np.arange(200) % 40, {}, "continuous values .'odd'.*--test g2"),
+        (np.arange(200) / 7, {"test": "cor"}, "needs numbers, but these hold labels: 'fine'"),
+        (np.arange(200) / 7, {"test": "cor", "discretize": "quantile"}, "Leave out --discretize"),
         (np.where(np.arange(200) == 4, -np.inf, 1), {"discretize": "quantile"}, "'odd' is infinite in observation 5"),
         ("x", {"discretize": "quantile"}, "every variable holds labels"),
     ],
@@ -95,7 +97,7 @@ def test_refusals_name_the_column(column, options, message):
 
 def test_a_table_past_the_limits_is_refused_at_once():
     with pytest.raises(InputError, match="50,000,001 observations; the limits are"):
-        learn(np.broadcast_to(np.uint8(1), (levels.MAX_ROWS + 1, 2)))
+        learn(np.broadcast_to(np.uint8(1), (selection.MAX_ROWS + 1, 2)))
 
 
 @pytest.mark.parametrize(

@@ -316,7 +316,7 @@ def test_consensus_needs_no_dense_matrix():
 def test_what_is_left_out_is_named():
     with pytest.warns(gpubn.GpubnWarning) as caught:
         network = learn_modules(planted(2).assign(flat=3.0), regulators=["r0", "absent", "flat"])
-    assert [str(warning.message).split(": ")[1] for warning in caught] == ["'flat'.", "'absent', 'flat'."]
+    assert [str(warning.message).split(": ")[1] for warning in caught] == ["'absent'.", "'flat'.", "'flat'."]
     assert "flat" not in network.expression.genes
 
 

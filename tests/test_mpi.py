@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import (
     ALGORITHMS,
@@ -13,6 +15,7 @@ from helpers import (
     faulty,
     learn,
     mpiexec,
+    related_codes,
     run,
     seconds_since_the_fault,
 )
@@ -22,11 +25,11 @@ import gpubn
 ALL_LEARNERS = [*PYTHON, ROOT / "tests" / "programs" / "all_learners.py"]
 
 
-def check_all_learners(data, folder, n_ranks, device="cpu", env=None):
-    done = run(*mpiexec(n_ranks), *ALL_LEARNERS, data, folder, device, env=env)
+def check_all_learners(data, folder, n_ranks, device="cpu", env=None, **options):
+    done = run(*mpiexec(n_ranks), *ALL_LEARNERS, data, folder, json.dumps({"device": device, **options}), env=env)
     assert done.returncode == 0, done.stderr
     for algorithm in ALGORITHMS:
-        learn(data, algorithm=algorithm).save(folder / "alone.tsv")
+        learn(data, algorithm=algorithm, **options).save(folder / "alone.tsv")
         files = [path.read_bytes() for path in folder.glob(f"{algorithm}.*.tsv")]
         assert files == [(folder / "alone.tsv").read_bytes()] * 3 * n_ranks
     errors = [path.read_text() for path in folder.glob("error.*")]
@@ -43,6 +46,25 @@ def test_every_rank_count_and_balance_gives_the_same_files(sample_file, tmp_path
     mean = sum(grow["compute_seconds"]) / n_ranks
     assert grow["imbalance"] == pytest.approx(max(grow["compute_seconds"]) / mean - 1, abs=0.01)
     assert summary["phases"]["encode"]["bytes_sent"] == [0] * n_ranks
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"test": "cor"},
+        {"test": "fisher-z", "target": ["v3", "v20"]},
+        {
+            "test": "x2-adf",
+            "require": [["v1", "v9"]],
+            "forbid": [["v2", "v0"]],
+            "regulators": [f"v{i}" for i in range(12)],
+        },
+    ],
+)
+def test_other_tests_and_priors_on_three_ranks(tmp_path, options):
+    codes = related_codes([3] * 30, 900, seed=1, missing=0.02)
+    pd.DataFrame(np.where(codes == 255, np.nan, codes).T).add_prefix("v").to_csv(tmp_path / "data.csv", index=False)
+    assert check_all_learners(tmp_path / "data.csv", tmp_path, 3, **options)["edges"] > 1
 
 
 def test_more_ranks_than_work_items(tmp_path):

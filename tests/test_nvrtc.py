@@ -5,7 +5,7 @@ from importlib import resources
 
 import pytest
 
-from gpubn.backends.cuda import launch, subset_search
+from gpubn.backends.cuda import gaussian, launch, subset_search
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC exists only for Linux and Windows")
 
@@ -20,7 +20,8 @@ SEARCHES = [
         (21, False, 3, True),
     ]
 ]
-VARIANTS = [(file, defines) for file in FILES for defines in (SEARCHES if file == "subset_search.cu" else [()])]
+DEFINES = {"subset_search.cu": SEARCHES, "gaussian.cu": [gaussian.defines(size) for size in (0, 16, 100)]}
+VARIANTS = [(file, defines) for file in FILES for defines in DEFINES.get(file, [()])]
 
 
 def _fetch(program, get_size, get):

@@ -101,7 +101,7 @@ def test_thousands_beside_decimals(read, text):
 
 def test_spellings_of_one_level(read):
     text = "gene,size\n" + "AA,tr\u00e8s\nAa,tre\u0300s\nAA,small\n" * 30 + "aa,small\n"
-    assert encode(read(text), "auto", None, 3, 1).levels.tolist() == [3, 2]
+    assert encode(read(text), None, 3, 1).levels.tolist() == [3, 2]
     with pytest.raises(InputError, match="'size' has both 'small' and 'Small'"):
         read(text + "AA,Small\n")
 
@@ -122,7 +122,7 @@ def test_a_first_column_of_counts_is_kept(read):
 
 def test_words_are_levels(read):
     table = read('x,y,"n,1"\nNone,TRUE,0\nlow,FALSE,3+\n None ,,0\n"a\nb",TRUE,3+\nlow,TRUE,1\n' + "low,TRUE,0\n" * 10)
-    codes = encode(table, "auto", None, 3, 1).codes[:, :5]
+    codes = encode(table, None, 3, 1).codes[:, :5]
     assert table.names == ["x", "y", "n,1"]
     assert [pd.factorize(row)[0].tolist() for row in codes] == [[0, 1, 0, 2, 1], [0, 1, 2, 0, 0], [0, 1, 0, 1, 2]]
     assert codes[1, 2] == 255
@@ -130,7 +130,7 @@ def test_words_are_levels(read):
 
 def test_words_in_rows(read):
     table = read("gene,s1,s2,s3\ng1,up,down,up\ng2,down,down,flat\n", variables="rows")
-    assert encode(table, "auto", None, 3, 1).levels.tolist() == [2, 2]
+    assert encode(table, None, 3, 1).levels.tolist() == [2, 2]
 
 
 def test_missing_replaces_the_markers(read):
@@ -218,7 +218,7 @@ def test_frames_of_any_types():
     )
     table = load_table(frame)
     assert table.names == ["text", "7", "flag", "unused level"]
-    assert encode(table, "g2", None, 3, 1).codes.tolist() == [
+    assert encode(table, None, 3, 1).codes.tolist() == [
         [0, 255, 1, 0],
         [0, 1, 255, 0],
         [0, 1, 0, 0],
@@ -244,4 +244,4 @@ def test_fuzzed_files_give_a_table_or_a_clear_error(tmp_path_factory, text, edit
     path.write_bytes(text.encode())
     with contextlib.suppress(InputError):
         table = load_table(path, variables, header)
-        assert len(table.names) == len(table.values) == len(encode(table, "g2", "quantile", 3, 1).levels)
+        assert len(table.names) == len(table.values) == len(encode(table, "quantile", 3, 1).levels)

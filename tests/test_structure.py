@@ -12,12 +12,13 @@ import gpubn
 PACKAGE = Path(gpubn.__file__).parent
 LAYERS = [
     {"errors", "arrays", "progress"},
-    {"files", "options"},
+    {"files", "options", "memory"},
     {"parallel", "tables"},
     {"backends"},
     {"constraint", "summary"},
     {"results", "simulation"},
-    {"modules"},
+    {"modules", "knowledge"},
+    {"problem"},
     {"learning", "module_learning", "diagnosis"},
     {"cli", "__init__"},
     {"__main__"},

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gpubn.arrays import Codes, Floats, Ints
+from gpubn.arrays import Array, Floats, Ints
 from gpubn.backends.interface import Backend
 from gpubn.backends.module_types import Prior
 from gpubn.errors import SetupError
-from gpubn.options import Device, check_choice, check_whole
+from gpubn.options import GAUSSIAN_TESTS, Device, Test, check_choice, check_whole
 from gpubn.parallel.ranks import Ranks
 
 if TYPE_CHECKING:
@@ -24,8 +24,10 @@ class Place(NamedTuple):
     name: str
     reason: str
     threads: int
+    node_ranks: int
     gpu: int = 0
     memory_share: float = 1.0
+    gpu_bytes: float = 0.0  # this rank's share of what is free
 
 
 def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
@@ -34,7 +36,9 @@ def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
     check_whole("threads", threads, 1, optional=True)
     share = ranks.share_of_cores()
     threads = threads or share
-    on_cpu = Place("cpu", f"the CPU ({threads} thread{'s' * (threads > 1)})", "as asked", threads)
+    on_cpu = Place(
+        "cpu", f"the CPU ({threads} thread{'s' * (threads > 1)})", "as asked", threads, len(ranks.from_node(None))
+    )
     if device == "cpu":
         return on_cpu
     gpu, problem = None, ""
@@ -56,21 +60,38 @@ def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
             raise SetupError(f"--device cuda needs a GPU, but {problem}. See `gpubn doctor`, or use --device cpu.")
         return on_cpu._replace(reason=f"since {problem}")
     reason = "as asked" if device == "cuda" else "since a GPU is present"
-    return Place("cuda", gpu.name, reason, threads, gpu.number, 1 / ranks.from_node(gpu.bus).count(gpu.bus))
+    memory_share = 1 / ranks.from_node(gpu.bus).count(gpu.bus)
+    return Place(
+        "cuda", gpu.name, reason, threads, on_cpu.node_ranks, gpu.number, memory_share, gpu.free * memory_share
+    )
 
 
 @contextlib.contextmanager
-def open_g2(place: Place, codes: Codes, levels: Ints, alpha: float) -> Iterator[Backend]:
+def open_test(place: Place, test: Test, values: Array, levels: Ints, alpha: float) -> Iterator[Backend]:
+    """`values` are level codes, or scaled columns for a Gaussian test."""
+    fisher, form = test == "fisher-z", (test.startswith("x2"), test.endswith("-adf"))
     if place.kind == "cuda":
-        from gpubn.backends.cuda.device import using_gpu
-        from gpubn.backends.cuda.g2 import CudaG2
+        from gpubn.backends.cuda import cell_tests, device, g2, gaussian
 
-        with using_gpu(place.gpu):
-            yield CudaG2(codes, levels, alpha, place.memory_share)
-    else:
+        with device.using_gpu(place.gpu):
+            if test in GAUSSIAN_TESTS:
+                yield gaussian.CudaGaussian(values, alpha, fisher, place.memory_share)
+            elif test == "g2":
+                yield g2.CudaG2(values, levels, alpha, place.memory_share)
+            else:
+                yield cell_tests.CudaCellTest(values, levels, alpha, *form, place.memory_share)
+    elif test in GAUSSIAN_TESTS:
+        from gpubn.backends.cpu.gaussian import CpuGaussian
+
+        yield CpuGaussian(values, alpha, fisher, place.threads)
+    elif test == "g2":
         from gpubn.backends.cpu.g2 import CpuG2
 
-        yield CpuG2(codes, levels, alpha, place.threads)
+        yield CpuG2(values, levels, alpha, place.threads)
+    else:
+        from gpubn.backends.cpu.cell_tests import CpuCellTest
+
+        yield CpuCellTest(values, levels, alpha, *form, place.threads)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ fixed-point table, so the statistic is the same integer on any device and in any
 
 import math
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 
@@ -17,9 +18,9 @@ ZERO_PLANE, ONES_PLANE = 0, 1
 MAX_PACKED_LEVELS = 32  # above this, bit planes cost more time and memory than counting row by row
 
 
-def fixed_point_scale(n_rows: int) -> int:
-    """2**36 up to 4 million rows; beyond, the largest power of two at which f(n_rows) leaves a bit to spare."""
-    return 2 ** min(36, int(62 - math.log2(max(n_rows * math.log(max(n_rows, 1)), 1))))
+def fixed_point_scale(n_rows: int, largest_statistic: float = 0.0) -> int:
+    """2**36 up to 4 million rows; beyond, the largest power of two at which every sum leaves a bit to spare."""
+    return 2 ** min(36, int(62 - math.log2(max(n_rows * math.log(max(n_rows, 1)), largest_statistic / 2, 1))))
 
 
 def xlogx_table(n_rows: int, scale: int) -> Ints:
@@ -41,13 +42,14 @@ def xlogx_table(n_rows: int, scale: int) -> Ints:
     return k * logs
 
 
-def largest_useful_df(n_rows: int, most_levels: int) -> int:
-    """Past this df, even the largest G² that the rows allow has p = 1 to double precision.
+def largest_useful_df(largest_statistic: float) -> int:
+    """Past this df, even the largest statistic that the rows allow has p = 1 to double precision.
 
     Such tests need no counting, which keeps every table within a small multiple of the number of rows.
     """
-    largest_g2 = 2 * n_rows * math.log(max(most_levels, 2))
-    return int((7 + math.sqrt(49 + largest_g2)) ** 2)  # P(chi2 <= df - 2 sqrt(49 df)) <= e^-49 (Laurent and Massart)
+    return int(
+        (7 + math.sqrt(49 + largest_statistic)) ** 2
+    )  # P(chi2 <= df - 2 sqrt(49 df)) <= e^-49 (Laurent and Massart)
 
 
 def possible_dfs(levels: Ints, largest: int) -> Ints:
@@ -70,12 +72,10 @@ class G2Test(ABC):
         self.levels = levels.astype(np.int32)
         self.log_alpha = math.log(alpha)
         self.tests_run = 0
-        self.scale = fixed_point_scale(self.n_rows)
-        self.xlogx = xlogx_table(self.n_rows, self.scale)
-
         most_levels = int(levels.max(initial=2))
-        self.largest_df = largest_useful_df(self.n_rows, most_levels)
-        dfs = possible_dfs(levels, self.largest_df)
+        self.scale = fixed_point_scale(self.n_rows, self.largest_statistic(most_levels))
+        self.xlogx = xlogx_table(self.n_rows, self.scale)
+        self.largest_df, dfs = self.useful_dfs(most_levels)
         critical = np.ceil(chi_square.critical_values(dfs.astype(np.float64), alpha) / 2 * self.scale)
         # A pair is dependent from `critical` upwards. The last entry serves every larger df.
         self.dfs = np.append(dfs, self.largest_df + 1)
@@ -88,6 +88,26 @@ class G2Test(ABC):
         self.first_plane = 2 + offsets(n_planes)
         self.has_unpacked = not n_planes.all()
         self.typical_levels = float(np.sqrt((levels**2.0).mean())) if len(levels) else 2.0  # wide ones cost most
+
+    def largest_statistic(self, most_levels: int) -> float:
+        return 2 * self.n_rows * math.log(most_levels)
+
+    def useful_dfs(self, most_levels: int) -> tuple[int, Ints]:
+        """The largest df at which counting is worth while, and all that can occur up to it."""
+        largest = largest_useful_df(self.largest_statistic(most_levels))
+        return largest, possible_dfs(self.levels, largest)
+
+    def for_blankets(self) -> Self:
+        return self
+
+    def useful_strata(self, tests: Tests) -> Ints:
+        """Each test's number of strata, or 0 if it is not worth counting."""
+        df = self.degrees_of_freedom(tests)
+        return (
+            np.where(df <= self.largest_df, df / (self.levels[tests.x] - 1) / (self.levels[tests.y] - 1), 0)
+            .round()
+            .astype(np.int64)
+        )
 
     @abstractmethod
     def statistics(self, tests: Tests) -> Ints:

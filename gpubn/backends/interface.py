@@ -79,6 +79,9 @@ class Backend(Protocol):
     log_alpha: float
     tests_run: int
 
+    def for_blankets(self) -> "Backend":
+        """The same test as it applies to admitting a candidate to a Markov blanket. Both count in `tests_run`."""
+
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
         """An estimate of each item's time, which depends on the arguments and the kind of device alone."""
 

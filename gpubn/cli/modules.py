@@ -16,7 +16,9 @@ _clustering, _consensus, _trees, _splits, _prior, _output = map(
 
 
 def modules(
-    data: Annotated[Path, Argument(help="An expression matrix with a gene in each row: CSV, TSV or .npy.")],
+    data: Annotated[
+        Path, Argument(help="An expression matrix with a gene in each row, in any format that learn reads.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.", metavar="DIR")],
     method: Annotated[options.Method, Option(help="The method.")] = "lemon-tree",
     regulators: Annotated[Path | None, Option(help="The candidates, one per line. By default, all genes.")] = None,
@@ -64,6 +66,8 @@ def modules(
     variables: shared.Variables = None,
     header: shared.Header = None,
     missing: shared.Missing = None,
+    layer: shared.Layer = None,
+    top_variable: shared.TopVariable = None,
     device: shared.Device = "auto",
     threads: shared.Threads = None,
     balance: shared.Balance = "weighted",
@@ -84,8 +88,7 @@ def modules(
             looks |= {name: dict(read_pairs(flags[name], ())) if flags[name] else {} for name in ("names", "colors")}
             FigureOptions(**looks)
             make_folder(output)
-            inputs = tuple(path for path in (data, regulators, genes) if path)
-            check_writable(*(output / name for name in TABLES), summary, inputs=inputs)
+            check_writable(*(output / name for name in TABLES), summary, inputs=(data, regulators, genes))
         network = gpubn.learn_modules(**shared.keywords(gpubn.learn_modules, flags), comm=ranks)
         if ranks.rank == 0:
             network.save(output, figures=figures, **looks)

@@ -34,6 +34,8 @@ Missing = Annotated[
         "A cell that marks a missing value, in place of NA, NaN, N/A, #N/A, ?, . and empty. Repeatable.", metavar="TEXT"
     ),
 ]
+Layer = Annotated[str | None, _input("The matrix of an .h5ad file to use in place of X: a layer, or raw.")]
+TopVariable = Annotated[int | None, _input("Keep only this many variables, those with the most variance.")]
 
 Device = Annotated[options.Device, _running("auto takes a GPU if there is one; cuda never falls back.")]
 Threads = Annotated[int | None, _running("CPU threads per rank; by default, its share of the cores.")]

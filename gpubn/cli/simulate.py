@@ -33,7 +33,7 @@ def simulate(
     separator_for(output)
     truth = truth or output.with_name(Path(output.name.removesuffix(".gz")).stem + ".truth.tsv")
     writer_for(truth)
-    check_writable(output, truth, inputs=(network,) if network else ())
+    check_writable(output, truth, inputs=(network,))
     simulation = gpubn.simulate(
         network,
         observations=observations,

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpubn.arrays import Ints, Lists, expand, run_starts
 from gpubn.constraint.eliminate import subsets_of
+from gpubn.constraint.priors import Priors
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.checkpoint import Record
 
@@ -15,7 +16,7 @@ def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
 
     Z is a collider if no set that holds it separates X and Y, and some set without it comes closer to doing so.
     """
-    x, y, middles = _unshielded_pairs(skeleton)
+    x, y, middles = _unshielded_pairs(skeleton, tester.priors)
     largest = LARGEST_SET if tester.max_conditioning is None else min(LARGEST_SET, tester.max_conditioning)
 
     def weigh(block: range) -> Record:
@@ -31,11 +32,15 @@ def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
     return triples[np.lexsort((*triples.T[::-1], lead))]
 
 
-def _unshielded_pairs(skeleton: Lists) -> tuple[Ints, Ints, Lists]:
-    """The non-adjacent pairs X < Y with common neighbours, and a list of those per pair."""
-    rows = skeleton.rows
-    arm, position = expand(skeleton.sizes[rows])
-    x, z, y = skeleton.members[arm], rows[arm], skeleton.members[skeleton.start[rows[arm]] + position]
+def _unshielded_pairs(skeleton: Lists, priors: Priors) -> tuple[Ints, Ints, Lists]:
+    """The non-adjacent pairs X < Y with common neighbours, and a list of those per pair.
+
+    Where the priors forbid either arc, or leave Z no child anyway, there is nothing to find out.
+    """
+    arms = skeleton.keep(priors.allows(skeleton.members, skeleton.rows) & priors.regulator[skeleton.rows])
+    rows = arms.rows
+    arm, position = expand(arms.sizes[rows])
+    x, z, y = arms.members[arm], rows[arm], arms.members[arms.start[rows[arm]] + position]
     open_ = (x < y) & ~skeleton.holds(x, y)
     pair = x[open_].astype(np.int64) << 32 | y[open_]
     order = np.argsort(pair, kind="stable")
@@ -48,11 +53,12 @@ def _weigh(tester: Tester, skeleton: Lists, x: Ints, y: Ints, middles: Lists, la
     """Try the subsets of both ends' neighbours by size, up to one size past the first that separates the pair."""
     within, without = np.full((2, len(middles.members)), -np.inf)
     pairs, separated = np.arange(len(x)), np.zeros(len(x), np.bool_)
+    pools = tester.priors.pools(skeleton)
     for size in range(largest + 1):
         n_sides = 2 if size else 1
         both = np.tile(pairs, n_sides)
         ends, partners = (np.concatenate([a[pairs], b[pairs]][:n_sides]) for a, b in ((x, y), (y, x)))
-        search = subsets_of(skeleton, size, size).take(ends)
+        search = subsets_of(pools, size, size).take(ends)
         if not (search.first < search.end).any():
             break
         weakest = tester.weakest(search, partners, middles.take(both))

@@ -59,10 +59,10 @@ def strongest_marginal(
     A candidate that the members separate now stays separable, so dropping it early changes nothing.
     """
     limit = tester.max_conditioning
-    if len(members.members) and limit != 0:
-        live = _thin_out(tester, members, targets, live)
-        others = members.sizes[targets] - 1
+    live, begun = _thin_out(tester, members, targets, live), targets[members.sizes[targets] > 0]
+    if len(begun) and limit != 0:
+        others = members.sizes[begun] - 1
         end = count_subsets(tester.n_variables, others, None if limit is None else limit - 1)
         end -= (others > 0) & (limit is None or others < limit)  # the last subset has just been tried
-        live = tester.eliminate(Search(members, targets, np.ones_like(end), np.zeros_like(end), end), live)
+        live = tester.eliminate(Search(members, begun, np.ones_like(end), np.zeros_like(end), end), live)
     return tester.strongest(Search.given_all(Lists.empty(tester.n_variables), targets), live)

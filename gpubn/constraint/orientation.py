@@ -45,10 +45,25 @@ class PartialDag:
         self.children[source].add(target)
         self.parents[target].add(source)
 
+    def impose(self, arcs: Iterable[list[int]]) -> list[tuple[int, int]]:
+        """Direct edges as the priors demand. One that would close a cycle is dropped, and returned."""
+        dropped = []
+        for source, target in arcs:
+            if self.has_path(target, source):
+                dropped.append((source, target))
+                for neighbours in (self.adjacent, self.undirected):
+                    neighbours[source].discard(target)
+                    neighbours[target].discard(source)
+            else:
+                self.direct(source, target)
+        return dropped
+
     def add_colliders(self, colliders: Iterable[list[int]]) -> int:
         """Direct X -> Z <- Y for each in turn. Returns how many were skipped as they contradict earlier ones."""
         n_skipped = 0
         for x, z, y in colliders:
+            if not self.adjacent[z].issuperset((x, y)):  # the priors have dropped an edge
+                continue
             if self.has_path(z, x) or self.has_path(z, y):
                 n_skipped += 1
             else:
@@ -66,12 +81,18 @@ class PartialDag:
             )
         )
 
-    def propagate(self) -> None:
+    def _implied_by_rule_4(self, a: int, b: int) -> bool:
+        """a - d -> c -> b, with c adjacent to a, and d not to b. Only prior knowledge leads to this."""
+        sources = (d for c in self.parents[b] & self.adjacent[a] for d in self.parents[c] & self.undirected[a])
+        return any(d not in self.adjacent[b] for d in sources)
+
+    def propagate(self, with_rule_4: bool = False) -> None:
         """Apply Meek's rules in rounds. An edge that is implied both ways stays undirected."""
         touched = set(range(len(self.adjacent)))
         while True:
             nearby = {arc for a in touched for b in self.undirected[a] for arc in ((a, b), (b, a))}
-            listed = {(a, b) for a, b in nearby if self._implied(a, b) and not self.has_path(b, a)}
+            implied = (arc for arc in nearby if self._implied(*arc) or (with_rule_4 and self._implied_by_rule_4(*arc)))
+            listed = {(a, b) for a, b in implied if not self.has_path(b, a)}
             progressed = False
             for a, b in sorted(listed):
                 if (b, a) not in listed and not self.has_path(b, a):
@@ -80,6 +101,7 @@ class PartialDag:
             if not progressed:
                 return
             touched = set(itertools.chain.from_iterable(listed))
+            touched = touched.union(*(self.undirected[node] for node in touched if with_rule_4))
 
     def edges(self) -> list[tuple[int, int, bool]]:
         """(source, target, directed); an undirected edge appears once."""

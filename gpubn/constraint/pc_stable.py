@@ -17,15 +17,28 @@ def pc_stable(tester: Tester) -> Lists:
     level, edges = (int(saved["next"]), Candidates(n, saved["word"], saved["bits"])) if saved else (1, None)
     while True:
         name = f"skeleton, level {level}"
-        if edges is not None and (edges.counts().max(initial=0) <= level or level > _deepest(tester)):
-            return edges.to_lists()
+        if edges is not None and (_largest_pool(tester, edges) < level or level > _deepest(tester)):
+            return edges.to_lists().append(tester.required.rows, tester.required.members)
         with job.phase("level 0" if edges is None else "order pools"):
             edges, pools = _associates(tester, name, edges)
         if level <= _deepest(tester):
             with job.phase(f"level {level}"):
-                edges = eliminate(tester, name, subsets_of(pools, level, level), edges, mutual=True)
+                edges = eliminate(tester, name, subsets_of(_pools(tester, pools), level, level), edges, mutual=True)
         level += 1
         job.checkpoint.keep("skeleton, levels", {"next": level, "word": edges.word, "bits": edges.bits}, replaces=name)
+
+
+def _largest_pool(tester: Tester, edges: Candidates) -> int:
+    """The most neighbours that a variable could condition on to test one of its edges."""
+    counts, required = edges.counts(), tester.priors.pools(tester.required).sizes
+    others = counts - 1 if tester.priors.regulator.all() else tester.priors.pools(edges.to_lists()).sizes
+    return int((others + required)[counts > 0].max(initial=0))
+
+
+def _pools(tester: Tester, associates: Lists) -> Lists:
+    pools = tester.priors.pools(associates)
+    required = tester.priors.pools(tester.required)
+    return required.append(pools.rows, pools.members) if len(required.members) else pools
 
 
 def _deepest(tester: Tester) -> int:
@@ -41,7 +54,7 @@ def _associates(tester: Tester, name: str, edges: Candidates | None) -> tuple[Ca
 
     def order(block: range) -> Record:
         targets = np.arange(block.start, block.stop)
-        kept, pools = tester.order(targets, Candidates.everyone(n, targets) if edges is None else edges.within(block))
+        kept, pools = tester.order(targets, tester.priors.open_pairs(targets) if edges is None else edges.within(block))
         return {"word": kept.word, "bits": kept.bits, "sizes": pools.sizes, "members": pools.members}
 
     partners = n if edges is None else edges.counts().mean()

@@ -22,9 +22,9 @@ def shrink_blankets(tester: Tester, blankets: Lists, targets: Ints) -> Lists:
             at = blankets.start[target] + tested
             whole = blankets.take(target)
             rest = whole.keep(whole.members != blankets.members[at][whole.rows])
-            independent = np.flatnonzero(
-                tester.log_p(Tests(target, blankets.members[at], rest)) > tester.backend.log_alpha
-            )
+            log_p = tester.log_p(Tests(target, blankets.members[at], rest))
+            optional = ~tester.required.holds(target, blankets.members[at])
+            independent = np.flatnonzero((log_p > tester.backend.log_alpha) & optional)
             leaving = independent[run_starts(target[independent])]
             stays = np.ones(len(blankets.members), np.bool_)
             stays[at[leaving]] = False
@@ -32,15 +32,24 @@ def shrink_blankets(tester: Tester, blankets: Lists, targets: Ints) -> Lists:
     return blankets
 
 
-def _inseparable(tester: Tester, name: str, pools: Lists, pairs: Lists) -> Candidates:
-    with tester.job.phase(name):
-        search = subsets_of(pools, 0, tester.max_conditioning)
-        return eliminate(tester, f"skeleton, {name}", search, Candidates.from_lists(pairs), mutual=False)
+def _inseparable(tester: Tester, name: str, lists: Lists, pairs: Candidates) -> Candidates:
+    with tester.job.phase(name.partition(" of ")[0]):
+        search = subsets_of(tester.priors.pools(lists), 0, tester.max_conditioning)
+        return eliminate(tester, f"skeleton, {name}", search, pairs, mutual=False)
 
 
-def shrink_neighbours(tester: Tester, members: Lists) -> Lists:
-    """Drop each member that a subset of the others separates from the target."""
-    return _inseparable(tester, "shrink", members, members).to_lists()
+def shrink_neighbours(tester: Tester, name: str, members: Lists, targets: Ints) -> Lists:
+    """Drop each member that a subset of the others separates from the target.
+
+    Variables that may not be parents are in no pool, so they wait until here, and are tested all at once.
+    """
+    required, regulator = tester.required, tester.priors.regulator
+    pairs = members.keep(~required.holds(members.rows, members.members))
+    if not regulator.all():
+        waiting = tester.priors.open_pairs(targets, among=~regulator).to_lists()
+        pairs = pairs.append(waiting.rows, waiting.members)
+    kept = _inseparable(tester, name, members, Candidates.from_lists(pairs)).to_lists()
+    return kept.append(*required.pairs_of(targets))
 
 
 def correct_symmetry(tester: Tester, lists: Lists) -> Lists:
@@ -52,6 +61,10 @@ def correct_symmetry(tester: Tester, lists: Lists) -> Lists:
 def neighbours_from_blankets(tester: Tester, blankets: Lists) -> Lists:
     """Drop the pairs that are separable within the smaller of their blankets, or within either if they tie."""
     rows, sizes = blankets.rows, blankets.sizes
-    searched = sizes[rows] <= sizes[blankets.members]
-    survivors = _inseparable(tester, "neighbours from blankets", blankets, blankets.keep(searched))
-    return correct_symmetry(tester, blankets.keep(~searched | survivors.holds(rows, blankets.members)))
+    required = tester.required.holds(rows, blankets.members)
+    allowed = tester.priors.allows(rows, blankets.members) | tester.priors.allows(blankets.members, rows)
+    searched = (sizes[rows] <= sizes[blankets.members]) & allowed & ~required
+    survivors = _inseparable(
+        tester, "neighbours from blankets", blankets, Candidates.from_lists(blankets.keep(searched))
+    )
+    return correct_symmetry(tester, blankets.keep(allowed & (~searched | survivors.holds(rows, blankets.members))))

@@ -10,6 +10,7 @@ from gpubn.arrays import Bools, Floats, Ints, Lists, expand, offsets, run_starts
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.interface import Backend, Search, Shortlists, Tests, rough_limit
 from gpubn.backends.subsets import subset_positions, subset_sizes
+from gpubn.constraint.priors import Priors
 from gpubn.parallel.job import Job
 from gpubn.parallel.partition import Load, parts_between, split
 
@@ -28,10 +29,18 @@ class Weakest(NamedTuple):
 class Tester:
     __test__ = False
 
-    def __init__(self, backend: Backend, job: Job, max_conditioning: int | None = None) -> None:
+    def __init__(
+        self, backend: Backend, job: Job, max_conditioning: int | None = None, priors: Priors | None = None
+    ) -> None:
         self.backend, self.job = backend, job
         self.max_conditioning = max_conditioning
         self.n_variables = backend.n_variables
+        self.priors = priors or Priors.none(self.n_variables)
+        self.required = self.priors.partners
+
+    def for_blankets(self) -> "Tester":
+        """The one that decides who enters a Markov blanket."""
+        return Tester(self.backend.for_blankets(), self.job, self.max_conditioning, self.priors)
 
     def eliminate(self, search: Search, candidates: Candidates, mutual: bool = False) -> Candidates:
         """Drop each candidate that one of its target's sets separates from it."""
@@ -76,6 +85,7 @@ class Tester:
         firsts = run_starts(pairs[order])
         targets, members = np.divmod(pairs[order][firsts], 2**32)
         scores = np.where(survivors.holds(targets, members), np.maximum.reduceat(scores[order], firsts), np.inf)
+        scores[scores == -np.inf] = np.inf  # no test decided anything, which is no reason to add a candidate
         best = np.zeros(self.n_variables)
         np.minimum.at(best, targets, scores)
         close = scores <= rough_limit(best[targets])
@@ -129,7 +139,7 @@ class Tester:
         counts, n_sets = candidates.counts()[search.target], search.end - search.first
         seconds = self.backend.search_seconds(search, counts)
         block = self.job.block or range(self.n_variables)
-        home = (search.target - block.start) / max(len(block), 1)
+        home = np.clip((search.target - block.start) / max(len(block), 1), 0, 0.999999)
         share = self.job.share(Load(seconds, n_sets, counts, home, **splitting))
         longest = np.clip(LONGEST_ITEM_SECONDS * n_sets // seconds, 1, n_sets).astype(np.int64)
         item, first, end = split(share, longest[share.item])

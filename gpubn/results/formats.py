@@ -41,7 +41,8 @@ def _as_dot(network: Network) -> str:
     lines = [f"// gpubn network, format {DOT_FORMAT_VERSION}", "digraph network {"]
     lines += [f"  {quoted(node)};" for node in network.nodes]
     for source, target, directed, kind in network.edge_list:
-        style = " [dir=none, style=dashed, kind=copy]" if kind == "copy" else "" if directed else " [dir=none]"
+        style = ", ".join(["dir=none"] * (not directed) + [f"style=dashed, kind={kind}"] * (kind != "edge"))
+        style = style and f" [{style}]"
         lines.append(f"  {quoted(source)} -> {quoted(target)}{style};")
     return "\n".join([*lines, "}\n"])
 

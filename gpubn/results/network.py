@@ -14,7 +14,7 @@ class Edge(NamedTuple):
     source: str
     target: str
     directed: bool
-    kind: Literal["edge", "copy"] = "edge"
+    kind: Literal["edge", "copy", "blanket"] = "edge"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Network:
 
     @property
     def edges(self) -> "pd.DataFrame":
-        """Columns `source`, `target`, `directed`, and `kind`, which is "copy" for the edge of a copied variable."""
+        """Columns `source`, `target`, `directed`, and `kind`, which is "edge", "copy" or "blanket"."""
         import pandas as pd
 
         frame = pd.DataFrame(list(self.edge_list), columns=list(Edge._fields))

@@ -172,7 +172,11 @@ class Vocabulary:
             cells = table.column(column)
             if pa.types.is_binary(cells.type):
                 raise InputError(f"{source} is not UTF-8 text (column {column + 1:,}). Save it encoded in UTF-8.")
-            encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
+            encoded = (
+                cells.cast(getattr(cells.type, "value_type", cells.type))
+                .combine_chunks()
+                .dictionary_encode(null_encoding="encode")
+            )
             meanings = np.array([*map(self.value, encoded.dictionary.to_pylist())])
             values[column] = meanings[np.asarray(np.from_dlpack(encoded.indices), np.int32)]
         return values

@@ -14,7 +14,9 @@ from gpubn.arrays import Ints
 from gpubn.errors import InputError, some, warn
 from gpubn.tables.cells import decode, read_bytes
 
-_HEADING = re.compile(r"x|((gene|regulator|tf|target)s?[ _.]?)?(id|name|symbol)?s?", re.IGNORECASE)
+_HEADING = re.compile(
+    r"x|from|source|((gene|variable|node|regulator|tf|target)s?[ _.]?)?(id|name|symbol)?s?", re.IGNORECASE
+)
 
 
 def _is_path(source: object) -> bool:
@@ -51,7 +53,7 @@ def _report_absent(names: Sequence[str], numbers: dict[str, int], what: str) -> 
         raise InputError(f"No {what} are listed. Give one name on each line.")
     if len(absent) == len(set(names)):
         raise InputError(
-            f"None of the {what} is among the matrix's varying genes. They start with {some(absent, 3)}; "
+            f"None of the {what} is among the matrix's usable genes. They start with {some(absent, 3)}; "
             f"the genes, with {some(numbers, 3)}. Use the same kind of name, and check --variables."
         )
     if absent:

@@ -7,30 +7,23 @@ import numpy as np
 
 from gpubn.arrays import MISSING, Array, Bools, Codes, Ints
 from gpubn.errors import InputError, some
-from gpubn.options import Discretization, Test
+from gpubn.options import Discretization
 from gpubn.tables.discretize import cut
 from gpubn.tables.table import Table, check_finite, most_discrete_values
 
 MAX_LEVELS = MISSING
-MAX_ROWS = 50_000_000  # kernels index a table's cells, of which there are up to 44 per row, in 32 bits
-MAX_VARIABLES = 1_000_000
 CROWDED_LEVEL = 0.9  # fold changes that put more than this share into one level were taken on the wrong scale
 _CELLS_PER_CHUNK = 2**19  # so that a chunk's temporaries stay in the cache
 
 
 class Coded(NamedTuple):
-    codes: Codes  # [variable, observation]: 0 to levels - 1, or MISSING
+    codes: Array  # [variable, observation]: bytes from 0 to levels - 1, or MISSING; see also `continuous.scale`
     levels: Ints
 
 
-def encode(table: Table, test: Test, discretize: Discretization | None, bins: int, n_threads: int) -> Coded:
+def encode(table: Table, discretize: Discretization | None, bins: int, n_threads: int) -> Coded:
     """Cut the numeric variables if asked, number each variable's observed levels, and refuse what has too many."""
     n_variables, n_rows = table.values.shape
-    if n_rows > MAX_ROWS or n_variables > MAX_VARIABLES:
-        raise InputError(
-            f"The table has {n_variables:,} variables and {n_rows:,} observations; the limits are "
-            f"{MAX_VARIABLES:,} and {MAX_ROWS:,}. Check --variables, or take a part of the table."
-        )
     if discretize and table.categorical.all():
         raise InputError("--discretize cuts numbers, but every variable holds labels. Leave it out, or check the file.")
     codes, levels = np.empty((n_variables, n_rows), np.uint8), np.empty(n_variables, np.int64)
@@ -57,7 +50,7 @@ def encode(table: Table, test: Test, discretize: Discretization | None, bins: in
         list(pool.map(encode_chunk, range(0, n_variables, step)))
 
     _check_spread(level_sizes.sum(0), discretize)
-    _check_levels(table, levels, fractional, test, cut_already=discretize is not None)
+    _check_levels(table, levels, fractional, cut_already=discretize is not None)
     return Coded(codes, levels)
 
 
@@ -119,15 +112,12 @@ def _check_spread(level_sizes: Ints, discretize: Discretization | None) -> None:
         )
 
 
-def _check_levels(table: Table, levels: Ints, fractional: Bools, test: Test, cut_already: bool) -> None:
+def _check_levels(table: Table, levels: Ints, fractional: Bools, cut_already: bool) -> None:
     n_rows, names = table.values.shape[1], np.array(table.names, object)
     few = most_discrete_values(n_rows)
     crowded = (levels > MAX_LEVELS) | (levels > max(n_rows / 2, 10))
     numeric = ~table.categorical & (not cut_already) & (levels > 1)
-    if test == "auto":
-        continuous = numeric & (fractional | (levels > few))
-    else:
-        continuous = numeric & (crowded | (fractional & (levels > max(few, 2))))
+    continuous = numeric & (crowded | (fractional & (levels > max(few, 2))))
     if (identifiers := crowded & table.categorical).any() or (
         (identifiers := continuous & ~fractional & (levels == n_rows) & crowded).sum() == continuous.sum() == 1
     ):
@@ -136,8 +126,7 @@ def _check_levels(table: Table, levels: Ints, fractional: Bools, test: Test, cut
             f"like an ID. A variable may have up to {MAX_LEVELS} levels, which must recur. Remove it, or merge levels."
         )
     if continuous.any():
-        as_labels = "" if test != "auto" or crowded[continuous].any() else " If the numbers are labels, add --test g2."
         raise InputError(
-            f"The G² test needs discrete data, but these look continuous: {some(names[continuous])} (the first has "
-            f"{levels[continuous][0]:,} distinct values). Add --discretize quantile to cut them into levels.{as_labels}"
+            f"A discrete test needs levels, but these look continuous: {some(names[continuous])} (the first has "
+            f"{levels[continuous][0]:,} distinct values). Add --discretize quantile to cut them, or use --test cor."
         )

@@ -6,45 +6,69 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import MISSING, Codes, Ints
-from gpubn.errors import some, warn
+from gpubn.arrays import MISSING, Array, Bools, Ints
+from gpubn.errors import InputError, some, warn
+from gpubn.tables.continuous import find_proportional
 from gpubn.tables.copies import find_copies
 from gpubn.tables.levels import Coded
 
 
 class Prepared(NamedTuple):
     names: list[str]
-    codes: Codes
+    codes: Array  # or scaled values, for a Gaussian test
     levels: Ints
+    numbers: Ints  # in the table before
     constants: list[str]
     copies: dict[str, str]  # the variable that stands for each
     n_missing: int
 
     def digest(self) -> str:
         digest = hashlib.sha256(json.dumps([self.names, self.codes.shape]).encode())
-        digest.update(self.codes.reshape(-1).data)
+        for row in self.codes:  # single precision, since another NumPy may round the scaling differently
+            digest.update((row if row.dtype == np.uint8 else np.nan_to_num(row, nan=2).astype(np.float32)).data)
         return digest.hexdigest()
 
 
-def prepare(names: list[str], coded: Coded, keep_copies: bool, keep_order: bool) -> Prepared:
-    """Set constant variables and copies aside, with a warning, and sort the others by name unless `keep_order`."""
-    by_name = np.array(sorted(range(len(names)), key=names.__getitem__))
-    constants = [names[variable] for variable in by_name[coded.levels[by_name] < 2]]
-    used = by_name[coded.levels[by_name] >= 2]
-    groups = [] if keep_copies else find_copies(coded.codes, used)
-    used = np.setdiff1d(used, np.array([copy for group in groups for copy in group[1:]], np.int64), assume_unique=True)
-    used = np.sort(used) if keep_order else used
-    copies = dict(sorted((names[copy], names[group[0]]) for group in groups for copy in group[1:]))
-    incomplete = np.flatnonzero(coded.codes.max(1) == MISSING)
-    n_missing = sum(np.count_nonzero(coded.codes[variable] == MISSING) for variable in incomplete)
+def prepare(
+    names: list[str], coded: Coded, keep_copies: bool, keep_order: bool, needed: Bools, preferred: Bools
+) -> Prepared:
+    """Set constant variables and copies aside, with a warning, and sort the others by name unless `keep_order`.
 
+    `needed` variables are never set aside. Otherwise the first `preferred` one, or the first, stands for its copies.
+    """
+    gaussian, by_name = coded.codes.dtype != np.uint8, np.array(sorted(range(len(names)), key=names.__getitem__))
+    constant, used = by_name[coded.levels[by_name] < 2], by_name[coded.levels[by_name] >= 2]
+    if needed[constant].any():
+        flat = (names[variable] for variable in constant[needed[constant]])
+        raise InputError(
+            f"A target or the end of a required arc must vary, but these are constant: {some(flat)}. Leave them out."
+        )
+    groups = [] if keep_copies else (find_proportional if gaussian else find_copies)(coded.codes, used)
+    groups = [sorted(group, key=lambda variable: (not needed[variable], not preferred[variable])) for group in groups]
+    aside = {copy: group[0] for group in groups for copy in group[1:] if not needed[copy]}
+    used = np.setdiff1d(used, np.array(list(aside), np.int64), assume_unique=True)
+    used = np.sort(used) if keep_order else used
+    constants, copies = (
+        [names[variable] for variable in constant],
+        dict(sorted((names[a], names[b]) for a, b in aside.items())),
+    )
+
+    highest = coded.codes.max(1)
+    incomplete = (coded.codes[variable] for variable in np.flatnonzero(np.isnan(highest) | (highest == MISSING)))
+    n_missing = sum(int(np.count_nonzero(np.isnan(row) if gaussian else row == MISSING)) for row in incomplete)
     if constants:
         warn(f"{len(constants):,} constant variable(s) get no edges: {some(constants)}.")
     if copies:
         warn(
-            f"{len(copies):,} variable(s) repeat another up to relabelling, and get only a copy edge to it: "
-            f"{some(copies)}. --keep-copies learns them like the rest."
+            f"{len(copies):,} variable(s) repeat another up to {'scale' if gaussian else 'relabelling'}, and get only a "
+            f"copy edge to it: {some(copies)}. --keep-copies learns them like the rest."
         )
     return Prepared(
-        [names[variable] for variable in used], coded.codes[used], coded.levels[used], constants, copies, int(n_missing)
+        [names[variable] for variable in used],
+        coded.codes[used],
+        coded.levels[used],
+        used,
+        constants,
+        copies,
+        n_missing,
     )

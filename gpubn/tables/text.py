@@ -1,14 +1,15 @@
 """CSV and TSV files: which cells are names, which are values, and which way round the table lies."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from gpubn.arrays import Floats
 from gpubn.errors import InputError, some, warn
+from gpubn.memory import check_memory
 from gpubn.options import Header, Variables
-from gpubn.tables.cells import Vocabulary, clean, decode, head_of, is_word, read_bytes, read_columns, with_tabs
+from gpubn.tables.cells import Vocabulary, clean, decode, head_of, is_word, read_columns, with_tabs
 from gpubn.tables.layout import Layout, find_layout
 from gpubn.tables.table import Table, most_discrete_values, numbered_names
 from gpubn.tables.words import number_the_words
@@ -16,24 +17,53 @@ from gpubn.tables.words import number_the_words
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
-def read_text(path: Path, variables: Variables | None, header: Header | None, missing: Sequence[str]) -> Table:
-    source, data = str(path), read_bytes(path)
-    data = with_tabs(data)
+def read_text(
+    content: Callable[[], bytes],
+    source: str,
+    variables: Variables | None,
+    header: Header | None,
+    missing: Sequence[str],
+) -> Table:
+    """`content` is called here, so that the bytes can be freed as soon as they are parsed."""
+    data = with_tabs(content())
     layout = find_layout(decode(head_of(data), source), source)
     top, words = layout.first_row, Vocabulary(missing, layout.decimal_mark)
+    check_memory(
+        len(data) + 16.0 * layout.width * len(data) / _bytes_per_row(layout),
+        f"Reading {source}",
+        "Save it as .npy or sparse .h5ad.",
+    )
     columns = read_columns(data, layout, top.first_line if header == "no" else top.end_line, missing, source)
     del data
-    values = words.matrix(columns, source)
-    headings = [*map(clean, top.cells)] if header != "no" else numbered_names(layout.width)
+    headings = None if header == "no" else [*map(clean, top.cells)]
+    return interpret(columns, headings, words, variables, source, top.first_line + 1 if header is None else None)
 
+
+def _bytes_per_row(layout: Layout) -> float:
+    rows = layout.later_rows or [layout.first_row]
+    return sum(len(cell) + 1 for row in rows for cell in row.cells) / len(rows)
+
+
+def interpret(
+    columns: pa.Table,
+    given_headings: list[str] | None,
+    words: Vocabulary,
+    variables: Variables | None,
+    source: str,
+    doubted_line: int | None = None,
+) -> Table:
+    """`doubted_line` is the line of headings that might be values."""
+    values, headings = words.matrix(columns, source), given_headings or numbered_names(columns.num_columns)
     rows = np.flatnonzero(~np.isnan(values).all(0))
     kept = [column for column, heading in enumerate(headings) if heading or not np.isnan(values[column]).all()]
     if not len(rows) or not kept:
         raise InputError(f"{source} has a header but no rows of values.")
     if len(rows) < values.shape[1] or len(kept) < len(values):
         values, headings = values[np.ix_(np.array(kept), rows)], [headings[column] for column in kept]
-    if header is None:
-        _check_header(np.array([*map(words.value, headings)]), values, layout, source)
+    if doubted_line:
+        _check_header(
+            np.array([*map(words.value, headings)]), values, bool(headings[0]), f"{source}: line {doubted_line}"
+        )
 
     notes = _annotations(values) if variables == "rows" else []
     label_column = 0 if _has_labels(values, headings[0], variables) else next(iter(notes), None)
@@ -49,8 +79,7 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
         if variables == "columns" and headings[0] and not is_word(values[0]).all():
             warn(f"Column {headings[0]!r} labels the rows, so it is not a variable.")
         values, headings, labels = _without_margins(values, headings, labels, label_column, notes)
-        headings = numbered_names(len(headings)) if header == "no" else headings
-    del columns
+        headings = headings if given_headings else numbered_names(len(headings))
 
     names, others = (labels, headings) if variables == "rows" else (headings, labels)
     values = values.T if variables == "rows" else values
@@ -60,15 +89,15 @@ def read_text(path: Path, variables: Variables | None, header: Header | None, mi
     return Table(names, values, number_the_words(values, names, others, words, source), others)
 
 
-def _check_header(cells: Floats, values: Floats, layout: Layout, source: str) -> None:
+def _check_header(cells: Floats, values: Floats, first_named: bool, place: str) -> None:
     """A first row that could pass for data may be data."""
     rest = cells[1:][~np.isnan(cells[1:])]
     numbers = len(rest) and not is_word(rest).any()
-    if numbers and layout.first_row.cells[0] and is_word(cells[:1]).all():  # a title, then times or doses
+    if numbers and first_named and is_word(cells[:1]).all():  # a title, then times or doses
         numbers = (rest != np.round(rest)).mean() > 0.5 or len(set(rest)) < len(rest)
-    if (numbers and layout.first_row.cells[0]) or (values == cells[:, None]).any(1).mean() > 0.5:
+    if (numbers and first_named) or (values == cells[:, None]).any(1).mean() > 0.5:
         raise InputError(
-            f"{source}: line {layout.first_row.first_line + 1} looks like values rather than names. Add --header no if "
+            f"{place} looks like values rather than names. Add --header no if "
             "it holds values, or --header yes if it names the columns (and remove any repeats of it further down)."
         )
 

@@ -1,4 +1,4 @@
-"""all_learners.py DATA FOLDER DEVICE: every learner under every balance, through `comm=`, in very small pieces."""
+"""all_learners.py DATA FOLDER JSON: every learner under every balance, through `comm=`, in very small pieces."""
 
 import itertools
 import json
@@ -12,12 +12,12 @@ import gpubn
 from gpubn import options
 from gpubn.parallel import mpi
 
-data, folder, device = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+data, folder, settings = sys.argv[1], Path(sys.argv[2]), json.loads(sys.argv[3])
 comm = MPI.COMM_WORLD
 mpi.PIECE_BYTES = 256
 for algorithm, balance in itertools.product(get_args(options.Algorithm), get_args(options.Balance)):
     mine = data if comm.rank == 0 else None
-    network = gpubn.learn(mine, algorithm=algorithm, balance=balance, device=device, comm=comm, quiet=True)
+    network = gpubn.learn(mine, algorithm=algorithm, balance=balance, comm=comm, quiet=True, **settings)
     network.save(folder / f"{algorithm}.{balance}.{comm.rank}.tsv")
 if comm.rank == 0:
     (folder / "summary.json").write_text(json.dumps(network.summary))

@@ -1,32 +1,28 @@
 """The G² test on all cores."""
 
 import functools
-import threading
+from collections.abc import Callable
 
 import numpy as np
 
-from gpubn.arrays import Array, Bits, Codes, Floats, Ints, Lists, offsets
-from gpubn.backends.candidates import Candidates, words_for
+from gpubn.arrays import Codes, Floats, Ints
+from gpubn.backends.candidates import words_for
 from gpubn.backends.cpu.lanes import WIDTH
 from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch, aligned, new_scratch, pack_planes, pack_tiles
-from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, Items, search_items, test_singly
+from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, search_items, test_singly
+from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Items
 from gpubn.backends.cpu.slots import Pairs, Ranking
-from gpubn.backends.cpu.workers import Workers
 from gpubn.backends.g2 import ONES_PLANE, G2Test
-from gpubn.backends.interface import Search, Shortlists, Tests
-from gpubn.backends.subsets import binomials, subset_sizes
-
-_CYCLE = 3e-10  # seconds
-_NO_RANKING = Ranking(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+from gpubn.backends.interface import Search, Tests
+from gpubn.backends.subsets import subset_sizes
 
 
-class CpuG2(G2Test):
+class CpuG2(G2Test, CpuSearches):
     def __init__(self, codes: Codes, levels: Ints, alpha: float, n_threads: int, method: int = CHEAPEST) -> None:
         """`method` pins the way of counting, so that tests and benchmarks can reach each one."""
         super().__init__(codes, levels, alpha)
         self._method = method
-        self._workers = Workers(n_threads)
-        self._per_thread = threading.local()
+        self.start_threads(n_threads)
 
         n_words = words_for(self.n_rows)
         stride = -(-n_words // WIDTH) * WIDTH
@@ -35,7 +31,7 @@ class CpuG2(G2Test):
         self._planes[ONES_PLANE] = np.packbits(np.arange(64 * stride) < self.n_rows, bitorder="little").view(np.int64)
         self._workers.map(
             lambda first, end: pack_planes(codes, levels, self.first_plane, self._planes, slice(first, end)),
-            np.full(self.n_variables, 20 * self.n_rows * _CYCLE),
+            np.full(self.n_variables, 20 * self.n_rows * CYCLE),
         )
         slots = np.arange((self.n_variables // WIDTH + 1) * WIDTH)
         by_runs = method in (CHEAPEST, RUNS) and not (self.has_unpacked or self.incomplete.any())
@@ -61,7 +57,7 @@ class CpuG2(G2Test):
         n_tiles = -(-len(self._planes) // TILE)
         tiles = aligned(n_tiles * self.n_rows * WIDTH)
         pack = functools.partial(pack_tiles, self._planes, self.n_rows, tiles)
-        self._workers.map(pack, np.full(n_tiles, 2 * TILE * self.n_rows * _CYCLE))
+        self._workers.map(pack, np.full(n_tiles, 2 * TILE * self.n_rows * CYCLE))
         return tiles
 
     def _scratch(self) -> tuple[Scratch, Scratch]:
@@ -86,50 +82,16 @@ class CpuG2(G2Test):
 
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
         counting = (search.end - search.first) * self._cycles_per_set(self._most_cells(search), n_candidates)
-        return (counting + n_candidates * (20 + self._layout.n_words) + 500) * _CYCLE
+        return (counting + n_candidates * (20 + self._layout.n_words) + 500) * CYCLE
 
     def test_seconds(self, set_sizes: Ints) -> Floats:
-        return self._cycles_per_set(self.typical_cells(set_sizes), 1) * _CYCLE
+        return self._cycles_per_set(self.typical_cells(set_sizes), 1) * CYCLE
 
-    def eliminate(self, search: Search, candidates: Candidates, mutual: bool) -> Bits:
-        return self._search(search, candidates, mutual, None, in_order=False)[0]
-
-    def shortlist(self, search: Search, candidates: Candidates, keep_all: Array) -> tuple[Bits, Shortlists]:
-        return self._search(search, candidates, False, keep_all.astype(np.int64), in_order=False)
-
-    def order(self, search: Search, candidates: Candidates) -> tuple[Bits, Lists]:
-        bits, listed = self._search(search, candidates, False, np.ones_like(search.target), in_order=True)
-        return bits, listed.lists
-
-    def _search(
-        self, search: Search, candidates: Candidates, mutual: bool, keep_all: Ints | None, in_order: bool
-    ) -> tuple[Bits, Shortlists]:
-        bits, n_candidates = candidates.bits.copy(), candidates.counts()[search.target]
-        items = Items(
-            *search.pools, search.target, search.n_fixed, *subset_sizes(self.n_variables, search.n_free, search.first),
-            search.end - search.first, binomials(self.n_variables), self._method,
-        )  # fmt: skip
-        pairs = Pairs(candidates.row_starts(), candidates.word, bits.view(np.int64), mutual)
+    def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:
         # The tiles double the memory, and serve only sets of some depth with many candidates.
         may_sweep = (self._most_cells(search) > 12) & (n_candidates > 32)
         tiles = self._tiles if may_sweep.any() or self._method == SWEEP else aligned(0)
-        n_listed = np.zeros_like(search.target)
-
-        def run(first: int, end: int) -> tuple[int, tuple[Ints, Ints, Floats]]:
-            ranking = _NO_RANKING
-            if keep_all is not None:
-                room = n_candidates[first:end].sum()
-                ranking = Ranking(keep_all, n_listed, np.empty(room, np.int32), np.empty(room, np.float32))
-            n_tests = search_items(self._layout, tiles, *self._scratch(), items, pairs, ranking, first, end)
-            sizes = n_listed[first:end]
-            members, scores = ranking.members[: sizes.sum()], ranking.rough_log_p[: sizes.sum()]
-            if in_order:
-                return n_tests, (sizes, _strongest_first(sizes, members, scores), _NO_RANKING.rough_log_p)
-            return n_tests, (sizes, members.copy(), scores.copy())
-
-        results = self._workers.map(run, self.search_seconds(search, n_candidates))
-        self.tests_run += sum(n_tests for n_tests, _ in results)
-        return bits, Shortlists.join([listed for _, listed in results])
+        return lambda *work: search_items(self._layout, tiles, *self._scratch(), self._method, *work)
 
     def statistics(self, tests: Tests) -> Ints:
         out = np.empty(len(tests.x), np.int64)
@@ -139,11 +101,3 @@ class CpuG2(G2Test):
             self.test_seconds(tests.given.sizes),
         )
         return out
-
-
-def _strongest_first(sizes: Ints, members: Ints, rough_log_p: Floats) -> Ints:
-    """Sort each list. The scores are negative, so inverting their bits gives integers in the same order."""
-    keys = (~rough_log_p.view(np.uint32)).astype(np.uint64) << np.uint64(32) | members.view(np.uint32)
-    for part in np.split(keys, offsets(sizes)[1:-1]):
-        part.sort()
-    return keys.astype(np.int32)

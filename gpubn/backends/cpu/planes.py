@@ -12,6 +12,14 @@ from gpubn.backends.g2 import MAX_PACKED_LEVELS, ONES_PLANE, ZERO_PLANE
 ROUNDING_PER_ROW = 128
 
 
+@inline
+def fits_planes(layout: Layout, scratch: Scratch, x: int, size: int, n_cells: int) -> bool:
+    fits = n_cells <= MAX_MASKS and layout.levels[x] <= MAX_PACKED_LEVELS
+    for i in range(size):
+        fits &= layout.levels[scratch.given[i]] <= MAX_PACKED_LEVELS
+    return fits
+
+
 @routine
 def pack_blocks(layout: Layout, scratch: Scratch, who: Ints, n_slots: int) -> None:
     """Interleave the planes of the variables in `who`, a lane each.
@@ -86,7 +94,7 @@ def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
 
 
 @inline
-def _count(layout: Layout, scratch: Scratch, cell: int, at: int) -> Lanes:
+def count_block(layout: Layout, scratch: Scratch, cell: int, at: int) -> Lanes:
     count = splat(0)
     for word in range(layout.n_words):
         mask = splat(scratch.masks[np.uint64(cell * layout.stride + word)])
@@ -129,7 +137,7 @@ def _any_stratum(layout: Layout, scratch: Scratch, block: int, first_cell: int, 
     for cell in range(first_cell, end_cell):
         size, at = scratch.cell_size[cell], scratch.block_start[block]
         if scratch.block_incomplete[block]:
-            rest = _count(layout, scratch, cell, at)
+            rest = count_block(layout, scratch, cell, at)
             share -= look_up(xlogx, rest, size)
             at += layout.n_words * WIDTH
         else:
@@ -137,7 +145,9 @@ def _any_stratum(layout: Layout, scratch: Scratch, block: int, first_cell: int, 
             share -= splat(xlogx[np.uint64(size)])
         present, n_rows = present + rest, n_rows + size
         for level in range(levels):
-            count = _count(layout, scratch, cell, at + level * layout.n_words * WIDTH) if level < levels - 1 else rest
+            count = (
+                count_block(layout, scratch, cell, at + level * layout.n_words * WIDTH) if level < levels - 1 else rest
+            )
             share += look_up(xlogx, count, size)
             store(margins, level * WIDTH, load(margins, level * WIDTH) + count)
             rest -= count

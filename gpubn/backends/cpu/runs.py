@@ -89,7 +89,7 @@ def search_run(
                 scratch.who[slot], scratch.critical[slot] = -1, NEVER
                 clear_bits(pairs.bits, scratch.word_at[y >> 6], 1 << (y & 63))
                 if pairs.mutual:
-                    remove_mirror(layout, pairs, x, y)
+                    remove_mirror(pairs, x, y)
                 n_dropped += 1
                 break
     return n_dropped

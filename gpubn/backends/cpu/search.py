@@ -1,17 +1,15 @@
 """The kernels: run work items through their conditioning sets, each counted in whichever way is cheapest."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpubn.arrays import Ints
 from gpubn.backends.cpu import slots
-from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline, kernel
 from gpubn.backends.cpu.lanes import WIDTH
-from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch
-from gpubn.backends.cpu.planes import build_masks, mask_statistic, pack_blocks, plane_statistics
+from gpubn.backends.cpu.layout import TILE, Layout, Scratch
+from gpubn.backends.cpu.planes import build_masks, fits_planes, mask_statistic, pack_blocks, plane_statistics
 from gpubn.backends.cpu.runs import search_run
+from gpubn.backends.cpu.searching import Items, fill_set, first_set, next_subset
 from gpubn.backends.cpu.slots import Pairs, Ranking
 from gpubn.backends.cpu.sweep import sweep_statistics
 from gpubn.backends.cpu.tables import count_strata, label_cells, table_statistic
@@ -19,49 +17,6 @@ from gpubn.backends.g2 import MAX_PACKED_LEVELS
 
 PLANES, MASKS, SWEEP, TABLES, RUNS, CHEAPEST = range(6)
 NOBODY, EVERYONE, THESE_SLOTS = range(3)  # whose planes `scratch.blocks` holds
-
-
-class Items(NamedTuple):
-    """A `Search` as numba needs it."""
-
-    pool_start: Ints
-    pool: Ints
-    target: Ints
-    n_fixed: Ints
-    first_size: Ints
-    first_rank: Ints
-    n_sets: Ints
-    binomials: Ints
-    method: int
-
-
-@inline
-def _first_subset(items: Items, scratch: Scratch, item: int, n_free: int) -> None:
-    rank = items.first_rank[item]
-    for k in range(items.first_size[item], 0, -1):
-        position = first_at_least(items.binomials[k], k, n_free, rank + 1) - 1
-        scratch.positions[k - 1] = position
-        rank -= items.binomials[k, position]
-
-
-@inline
-def _next_subset(positions: Ints, size: int, n_free: int) -> int:
-    """Step to the next subset in the order of `subsets`, and return its size."""
-    for i in range(size):
-        if positions[i] + 1 < (positions[i + 1] if i + 1 < size else n_free):
-            positions[i] += 1
-            return size
-        positions[i] = i
-    positions[size] = size
-    return size + 1
-
-
-@inline
-def _fits_planes(layout: Layout, scratch: Scratch, x: int, size: int, n_cells: int) -> bool:
-    fits = n_cells <= MAX_MASKS and layout.levels[x] <= MAX_PACKED_LEVELS
-    for i in range(size):
-        fits &= layout.levels[scratch.given[i]] <= MAX_PACKED_LEVELS
-    return fits
 
 
 @inline
@@ -112,6 +67,7 @@ def search_items(
     tiles: Ints,
     scratch: Scratch,
     pool: Scratch,
+    pinned: int,
     items: Items,
     pairs: Pairs,
     ranking: Ranking,
@@ -128,27 +84,19 @@ def search_items(
             items.first_size[item],
             items.n_sets[item],
         )
-        start = items.pool_start[x]
-        n_free = items.pool_start[x + 1] - start - n_fixed
-        for i in range(n_fixed):
-            given[i] = items.pool[start + n_free + i]
-        _first_subset(items, scratch, item, n_free)
-
-        n_live = slots.load_slots(layout, pairs, scratch, x)
+        start, n_free = first_set(items, scratch, item)
+        n_live = slots.load_slots(pairs, scratch, x)
         spread = n_live > 0.8 * len(layout.levels)
         n_slots = slots.spread_slots(scratch, n_live) if spread else slots.compact_slots(scratch, n_live)
         packed = EVERYONE if spread and packed == EVERYONE else NOBODY
         strata_in_use, pool_first, pool_end = 0, 0, 0
 
         while n_left and n_live:
-            size = n_fixed + n_chosen
-            for i in range(n_chosen):
-                given[size - 1 - i] = items.pool[start + positions[i]]  # the member that changes fastest comes last
-
+            size = fill_set(items, scratch, start, n_fixed, n_chosen)
             if n_chosen and layout.run_cells and not ranked:
                 first = positions[0]
                 end = min(positions[1] if n_chosen > 1 else n_free, first + n_left)
-                pays = items.method == RUNS or (end - first >= 6 and n_live <= 8 * (end - first))
+                pays = pinned == RUNS or (end - first >= 6 and n_live <= 8 * (end - first))
                 if pays and count_strata(layout, given, size - 1) * layout.levels[x] <= layout.run_cells:
                     if first < pool_first or end > pool_end:
                         pool_first, pool_end = first, min(n_free, end + (2 * WIDTH if n_left > end - first else 0))
@@ -160,12 +108,12 @@ def search_items(
                         layout, pairs, scratch, pool, x, n_slots, size - 1, first - pool_first, end - pool_first
                     )
                     n_left, positions[0] = n_left - (end - first), end - 1
-                    n_chosen = _next_subset(positions, n_chosen, n_free)
+                    n_chosen = next_subset(positions, n_chosen, n_free)
                     continue
 
             strata = count_strata(layout, given, size)
             n_cells = strata * layout.levels[x]
-            sparse = n_live <= 0.75 * n_slots and n_live <= n_slots - WIDTH and strata_in_use > 0
+            sparse = slots.are_sparse(n_live, n_slots) and strata_in_use > 0
             if sparse or strata != strata_in_use:
                 if ranked and strata_in_use:
                     slots.update_weakest(layout, scratch, n_slots)
@@ -174,7 +122,7 @@ def search_items(
                 slots.set_thresholds(layout, scratch, 0, n_slots, strata * (layout.levels[x] - 1), 1)
                 strata_in_use = strata
 
-            method, fits = items.method, _fits_planes(layout, scratch, x, size, n_cells)
+            method, fits = pinned, fits_planes(layout, scratch, x, size, n_cells)
             if method >= RUNS or (method <= MASKS and not fits):
                 n_words = pairs.row_start[x + 1] - pairs.row_start[x]
                 method = _cheapest_method(layout, n_cells, n_live, n_words, len(tiles) > 0, fits)
@@ -196,8 +144,8 @@ def search_items(
                 _count_by_tables(layout, scratch, x, n_slots, n_cells, 0 if method == TABLES else MAX_PACKED_LEVELS)
 
             n_tests, n_left = n_tests + n_live, n_left - 1
-            n_live -= slots.drop_independent(layout, pairs, scratch, x, size, n_slots)
-            n_chosen = _next_subset(positions, n_chosen, n_free)
+            n_live -= slots.drop_independent(pairs, scratch, x, size, n_slots)
+            n_chosen = next_subset(positions, n_chosen, n_free)
 
         if ranked and n_live:
             slots.update_weakest(layout, scratch, n_slots)
@@ -219,7 +167,7 @@ def test_singly(
         if (n_cells - strata) * (layout.levels[y] - 1) >= layout.dfs[-1]:
             out[test] = 0
             continue
-        fits = _fits_planes(layout, scratch, x, size, n_cells) and layout.levels[y] <= MAX_PACKED_LEVELS
+        fits = fits_planes(layout, scratch, x, size, n_cells) and layout.levels[y] <= MAX_PACKED_LEVELS
         if _cheapest_method(layout, n_cells, 1, 1, False, fits) <= MASKS:
             out[test] = mask_statistic(layout, scratch, y, build_masks(layout, scratch, x, size))
         else:

@@ -1,6 +1,6 @@
 """The candidates of one work item, as slots in a thread's scratch: loading, thresholds, removal and ranking."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE
 NEVER = -(2**62)  # the critical value of an empty slot
 UNSEEN = 2**62
 
+AnySlots = Any  # a named tuple with the fields of `Scratch` from `who` to `positions`; numba binds them by name
+
 
 class Pairs(NamedTuple):
     """`Candidates` as numba needs them. Bits are cleared in place."""
 
+    words_per_row: int
     row_start: Ints
     word: Ints
     bits: Ints
@@ -35,16 +38,16 @@ class Ranking(NamedTuple):
 
 
 @inline
-def _words_per_row(layout: Layout) -> int:
-    return (len(layout.levels) + 63) >> 6
+def are_sparse(n_live: int, n_slots: int) -> bool:
+    return n_live <= 0.75 * n_slots and n_live <= n_slots - WIDTH
 
 
 @routine
-def load_slots(layout: Layout, pairs: Pairs, scratch: Scratch, x: int) -> int:
+def load_slots(pairs: Pairs, scratch: AnySlots, x: int) -> int:
     """Fill slots with x's candidates, and return their number."""
     n_live = 0
     for at in range(pairs.row_start[x], pairs.row_start[x + 1]):
-        bits, column = pairs.bits[at], pairs.word[at] - x * _words_per_row(layout)
+        bits, column = pairs.bits[at], pairs.word[at] - x * pairs.words_per_row
         scratch.word_at[column] = at
         while bits:
             scratch.who[np.uint64(n_live)] = 64 * column + lowest_bit(bits)
@@ -73,7 +76,7 @@ def spread_slots(scratch: Scratch, n_live: int) -> int:
 
 
 @routine
-def compact_slots(scratch: Scratch, n_slots: int) -> int:
+def compact_slots(scratch: AnySlots, n_slots: int) -> int:
     """Close the gaps between live slots, and pad them to whole blocks."""
     n_live = 0
     for slot in range(n_slots):
@@ -109,8 +112,8 @@ def update_weakest(layout: Layout, scratch: Scratch, n_slots: int) -> None:
 
 
 @inline
-def remove_mirror(layout: Layout, pairs: Pairs, x: int, y: int) -> None:
-    word = y * _words_per_row(layout) + (x >> 6)
+def remove_mirror(pairs: Pairs, x: int, y: int) -> None:
+    word = y * pairs.words_per_row + (x >> 6)
     at = pairs.row_start[y] + (x >> 6)  # right while the row is dense
     if at >= pairs.row_start[y + 1] or pairs.word[at] != word:
         at = first_at_least(pairs.word, pairs.row_start[y], min(at, pairs.row_start[y + 1]), word)
@@ -119,7 +122,7 @@ def remove_mirror(layout: Layout, pairs: Pairs, x: int, y: int) -> None:
 
 
 @routine
-def drop_independent(layout: Layout, pairs: Pairs, scratch: Scratch, x: int, size: int, n_slots: int) -> int:
+def drop_independent(pairs: Pairs, scratch: AnySlots, x: int, size: int, n_slots: int) -> int:
     """Empty the slots whose statistic is below their critical value, and return how many those were."""
     n_dropped, column, leaving = 0, 0, 0
     for first in range(0, n_slots, WIDTH):
@@ -140,7 +143,7 @@ def drop_independent(layout: Layout, pairs: Pairs, scratch: Scratch, x: int, siz
                 column, leaving = y >> 6, 0
             leaving |= 1 << (y & 63)
             if pairs.mutual:
-                remove_mirror(layout, pairs, x, y)
+                remove_mirror(pairs, x, y)
             remaining &= remaining - 1
             n_dropped += 1
         store(scratch.who, first, choose(lanes, splat(-1), who))
@@ -151,13 +154,13 @@ def drop_independent(layout: Layout, pairs: Pairs, scratch: Scratch, x: int, siz
 
 
 @routine
-def list_survivors(scratch: Scratch, ranking: Ranking, item: int, n_slots: int, n_listed: int) -> int:
+def list_survivors(scratch: AnySlots, ranking: Ranking, item: int, n_slots: int, n_listed: int) -> int:
     """Append the item's shortlist, and return the new length of the lists."""
     who, weakest, best, first = scratch.who, scratch.weakest, np.inf, n_listed
     for slot in range(n_slots):
         weakest[slot] = weakest[slot] if who[slot] >= 0 else np.inf
     for slot in range(n_slots):
-        if weakest[slot] < best:
+        if -np.inf < weakest[slot] < best:  # -inf: no test has decided anything
             best = weakest[slot]
     limit = 0.0 if ranking.keep_all[item] else best + ROUGH_MARGIN - ROUGH_SLOPE * best
     for slot in range(n_slots):

@@ -35,17 +35,23 @@ def label_cells(layout: Layout, scratch: Scratch, x: int, size: int, n_cells: in
                 cell[row] = n_cells if codes[row] == MISSING else cell[row]
 
 
-@routine
-def table_statistic(layout: Layout, scratch: Scratch, x: int, y: int, n_cells: int) -> int:
-    """The statistic of x and y, once the cells are labelled."""
-    counts, margins, xlogx = scratch.counts, scratch.margins, layout.xlogx
-    x_levels, y_levels, codes = layout.levels[x], layout.levels[y], layout.codes[y]
+@inline
+def fill_table(layout: Layout, scratch: Scratch, y: int, n_cells: int) -> None:
+    """Count [cell, level of y], once the cells are labelled."""
+    counts, y_levels, codes = scratch.counts, layout.levels[y], layout.codes[y]
     spare = n_cells * y_levels  # rows with a missing value are counted from here on, and never read
     for i in range(spare):
         counts[i] = 0
     for row in range(len(codes)):
         counts[np.uint32(spare if codes[row] == MISSING else scratch.cell_of_row[row] * y_levels + codes[row])] += 1
 
+
+@routine
+def table_statistic(layout: Layout, scratch: Scratch, x: int, y: int, n_cells: int) -> int:
+    """The statistic of x and y, once the cells are labelled."""
+    counts, margins, xlogx = scratch.counts, scratch.margins, layout.xlogx
+    x_levels, y_levels = layout.levels[x], layout.levels[y]
+    fill_table(layout, scratch, y, n_cells)
     statistic = 0
     for first_cell in range(0, n_cells, x_levels):
         for b in range(y_levels):

@@ -57,3 +57,8 @@ class Batch(NamedTuple):
     size: int  # of every set
     sets: DeviceArray
     who: DeviceArray  # the candidate in each slot
+
+    @property
+    def arguments(self) -> tuple[object, ...]:
+        """Those with which most kernels start."""
+        return *self.groups.arguments, self.sets, np.int32(self.size), self.who

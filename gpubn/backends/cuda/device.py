@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cupy
 
-from gpubn.backends.cuda.launch import kernel
+from gpubn.backends.cuda.launch import free_bytes, kernel
 from gpubn.errors import SetupError
 
 
@@ -14,6 +14,7 @@ class Gpu(NamedTuple):
     number: int  # among those that CUDA_VISIBLE_DEVICES shows
     name: str
     bus: str  # the same for all ranks on one card, whatever they are shown
+    free: int  # bytes
 
 
 @contextlib.contextmanager
@@ -45,10 +46,11 @@ def open_gpu(local_rank: int) -> Gpu:
     try:
         with using_gpu(number):
             kernel("pack.cu", "pack_planes")
+            free = free_bytes()
     except Exception as error:  # CuPy's compiler, driver and loader errors share no other base
         raise SetupError(f"CuPy cannot load a kernel on GPU {number} ({_first_line(error)})") from None
     name = runtime.getDeviceProperties(number)["name"].decode()
-    return Gpu(number, f"GPU {number} ({name})", runtime.deviceGetPCIBusId(number))
+    return Gpu(number, f"GPU {number} ({name})", runtime.deviceGetPCIBusId(number), free)
 
 
 def versions() -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Compiling and starting kernels.
 
-The back end uses CuPy only to allocate, copy, sort and launch: any other CuPy operation would compile on first use.
+The back end uses CuPy only to allocate, copy, sort, multiply matrices and launch: other operations compile on first use.
 """
 
 import functools
@@ -47,7 +47,10 @@ def upload(array: Array, dtype: type[np.generic]) -> DeviceArray:
     return cupy.asarray(np.ascontiguousarray(array, dtype))
 
 
+def free_bytes() -> int:
+    return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+
+
 def batch_bytes(memory_share: float) -> int:
     """The size to aim at for one batch, of which a few are held at once."""
-    free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-    return min(int(free * memory_share / 5), LARGEST_BATCH_BYTES)
+    return min(int(free_bytes() * memory_share / 5), LARGEST_BATCH_BYTES)

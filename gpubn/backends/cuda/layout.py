@@ -8,7 +8,6 @@ import numpy as np
 from gpubn.arrays import Codes
 from gpubn.backends.cuda.launch import DeviceArray, kernel, launch, upload
 from gpubn.backends.g2 import G2Test
-from gpubn.backends.subsets import binomials
 
 CHUNK = 512  # rows per step of the subset search
 TILE = 2048  # planes per block of the sweep
@@ -26,7 +25,6 @@ class Layout:
         self.first_plane = upload(test.first_plane, np.int64)
         self.xlogx = upload(test.xlogx, np.int64)
         self.dfs, self.critical = upload(test.dfs, np.int64), upload(test.critical, np.int64)
-        self.binomials = upload(binomials(test.n_variables), np.int64)
         self.everyone = upload(np.arange(test.n_variables), np.int32)
 
         self.codes = cupy.empty(test.n_variables * self.code_stride, np.uint32)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Floats, Ints
+from gpubn.arrays import Floats, Ints, offsets
 from gpubn.backends.cuda import subset_search, sweep, tables
-from gpubn.backends.cuda.batch import CANDIDATES_PER_WARP, ROWS_PER_WARP
+from gpubn.backends.cuda.batch import CANDIDATES_PER_WARP, ROWS_PER_WARP, Groups
 from gpubn.backends.cuda.layout import Layout
+from gpubn.backends.cuda.searching import groups_by_size
 from gpubn.backends.interface import Search
-from gpubn.backends.subsets import binomials, subset_sizes
 
 _SECONDS_TO_JUDGE = 1e-11
 
@@ -27,16 +27,14 @@ class Plan(NamedTuple):
 
     item: Ints
     size: Ints  # fixed members included
-    first_rank: Ints
-    n_sets: Ints
-    strata: Floats  # expected
+    groups: Groups
     method: Ints
     seconds: Floats
 
 
 def plan(layout: Layout, search: Search, n_candidates: Ints, span: range, pinned: Method | None = None) -> Plan:
-    item, n_chosen, first_rank, n_sets = _by_size(layout.test.n_variables, search, n_candidates)
-    size, n_candidates = n_chosen + search.n_fixed[item], n_candidates[item]
+    item, n_chosen, groups = groups_by_size(search, n_candidates, offsets(n_candidates))
+    size, n_sets, n_candidates = n_chosen + search.n_fixed[item], groups.n_sets, groups.n_candidates
     strata = layout.test.expected_strata(search, item, n_chosen)
     cells = strata * layout.test.levels[search.target[item]]
 
@@ -55,21 +53,5 @@ def plan(layout: Layout, search: Search, n_candidates: Ints, span: range, pinned
     if pinned is not None:
         method[np.isfinite(seconds[pinned])] = pinned
     judging = _SECONDS_TO_JUDGE * (n_sets + 2.0) * n_candidates
-    return Plan(item, size, first_rank, n_sets, strata, method, seconds.min(0) + judging)
-
-
-def _by_size(n_variables: int, search: Search, n_candidates: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """Split the items where the size of their subsets changes. Returns items, sizes, first ranks and counts."""
-    item = np.flatnonzero((search.first < search.end) & (n_candidates > 0))
-    n_free, n_left = search.n_free[item], (search.end - search.first)[item]
-    size, rank = subset_sizes(n_variables, n_free, search.first[item])
-    found = []
-    while True:
-        n_sets = np.minimum(n_left, binomials(n_variables)[size, n_free] - rank)
-        found.append((item, size, rank, n_sets))
-        more = n_sets < n_left
-        if not more.any():
-            items, sizes, ranks, counts = map(np.concatenate, zip(*found, strict=True))
-            return items, sizes, ranks, counts
-        item, n_free, n_left, size = item[more], n_free[more], (n_left - n_sets)[more], size[more] + 1
-        rank = np.zeros_like(item)
+    groups = groups._replace(rows_per_set=subset_search.rows_per_set(n_sets, strata))
+    return Plan(item, size, groups, method, seconds.min(0) + judging)

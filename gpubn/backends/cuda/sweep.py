@@ -43,7 +43,7 @@ def count(layout: Layout, batch: Batch, span: range) -> DeviceArray:
     kernel("sweep.cu", "sweep")((n_sets, len(tiles)), (TILE // 32,), arguments)
 
     statistics = cupy.empty(batch.groups.n_tests, np.int64)
-    candidates = *batch.groups.arguments, batch.who, layout.first_plane, layout.packed_levels
+    candidates = *batch.arguments, layout.first_plane, layout.packed_levels
     sums = plane_sums, tiles.start, len(tiles), ones_sums
     launch(kernel("sweep.cu", "add_planes"), batch.groups.n_tests, *candidates, *sums, statistics)
     return statistics

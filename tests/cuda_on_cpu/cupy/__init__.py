@@ -60,6 +60,10 @@ def asarray(array):
     return on_device
 
 
+def matmul(a, b):
+    return asarray(numpy.array(a) @ numpy.array(b))
+
+
 def asnumpy(array):
     return numpy.array(array)
 

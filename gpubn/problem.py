@@ -1,0 +1,100 @@
+"""What `learn` works on: the data, the test and the priors, checked against each other and against the memory."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpubn import options
+from gpubn.arrays import Ints, Lists
+from gpubn.backends.devices import Place
+from gpubn.backends.interface import Backend, Tests
+from gpubn.constraint.priors import Priors
+from gpubn.errors import InputError
+from gpubn.knowledge import number_names
+from gpubn.memory import check_memory
+from gpubn.results.network import Edge
+from gpubn.tables.continuous import scale
+from gpubn.tables.levels import encode
+from gpubn.tables.prepare import Prepared, prepare
+from gpubn.tables.selection import FEWER, choose_test, select_variables
+from gpubn.tables.table import Table
+
+BYTES_PER_PC_PAIR = 12  # a pool's entry, as blocks of them are joined
+_SAMPLED_PAIRS = 2000
+
+
+class Problem(NamedTuple):
+    table: Prepared
+    test: options.Test
+    priors: Priors
+    targets: Ints
+    copy_edges: list[Edge]
+
+    def digest(self) -> str:
+        """Of everything but the settings."""
+        if not self.priors.any() and not len(self.targets):
+            return self.table.digest()
+        arrays = *self.priors.required, *self.priors.forbidden, self.priors.tier, self.priors.regulator, self.targets
+        return hashlib.sha256(
+            json.dumps([self.table.digest(), *(array.tolist() for array in arrays)]).encode()
+        ).hexdigest()
+
+
+def pose(
+    table: Table,
+    priors: Priors,
+    target: Sequence[str],
+    top_variable: int | None,
+    test: options.Test,
+    discretize: options.Discretization | None,
+    bins: int,
+    keep_copies: bool,
+    keep_order: bool,
+    place: Place,
+) -> Problem:
+    wanted = number_names(target, table.names, "--target")
+    needed = np.concatenate([wanted, priors.required.rows, priors.required.members])
+    table, numbers = select_variables(table, top_variable, needed)
+    priors, test = priors.take(numbers), choose_test(table, discretize is not None) if test == "auto" else test
+    gaussian = test in options.GAUSSIAN_TESTS
+    if gaussian and discretize:
+        raise InputError(
+            f"The {test} test takes the values as they are. Leave out --discretize, or choose a discrete test."
+        )
+    _check_table(table, gaussian, place)
+    coded = scale(table, test, place.threads) if gaussian else encode(table, discretize, bins, place.threads)
+    prepared = prepare(table.names, coded, keep_copies, keep_order, np.isin(numbers, needed), priors.regulator)
+
+    # A copy's edge obeys the priors too: it takes the one direction that they allow, or is left out.
+    pairs = [(original, copy) for copy, original in prepared.copies.items() if not target or original in target]
+    ends = number_names((name for pair in pairs for name in pair), table.names, "the copies").reshape(-1, 2).T
+    allowed = zip(pairs, priors.allows(*ends).tolist(), priors.allows(*ends[::-1]).tolist(), strict=True)
+    edges = [Edge(*(pair if out else pair[::-1]), out != back, "copy") for pair, out, back in allowed if out or back]
+    targets = np.flatnonzero(np.isin(numbers[prepared.numbers], wanted))
+    return Problem(prepared, test, priors.take(prepared.numbers), targets, edges)
+
+
+def _check_table(table: Table, gaussian: bool, place: Place) -> None:
+    n, m = table.values.shape
+    copy, what = n * m * (8 if gaussian else 1), f"Learning from {n:,} variables x {m:,} observations"
+    on_device = copy + 8 * n * n if gaussian else 3 * copy
+    if place.kind == "cuda":
+        check_memory(on_device, what, FEWER, place.gpu_bytes, "GPU memory")
+    check_memory(
+        copy + place.node_ranks * (copy + 40 * m * place.threads + on_device * (place.kind == "cpu")), what, FEWER
+    )
+
+
+def check_pc_memory(backend: Backend, priors: Priors, place: Place) -> None:
+    """PC-stable lists every marginally dependent pair, so estimate their number from a sample."""
+    n = backend.n_variables
+    if n * n * BYTES_PER_PC_PAIR > 2**28:
+        x, y = np.random.default_rng(0).integers(n, size=(2, _SAMPLED_PAIRS))
+        dependent = (backend.log_p(Tests(x, y, Lists.empty(len(x)))) <= backend.log_alpha) & (x != y)
+        share = (dependent & (priors.allows(x, y) | priors.allows(y, x))).mean()
+        n_bytes = place.node_ranks * n * n * (BYTES_PER_PC_PAIR * share + min(64 * share, 1))
+        remedy = f"Use --algorithm mmpc or si-hiton-pc, or --regulators. Or: {FEWER}"
+        check_memory(float(n_bytes), f"PC-stable on {n:,} variables, of whose pairs {share:.0%} are dependent,", remedy)
