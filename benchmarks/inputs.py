@@ -28,11 +28,12 @@ def reference_file(*parts: str) -> Path:
 
 
 def _values(name: str) -> np.ndarray:
-    """`name` is a stand-in, an expression set, or SET:GENESxOBSERVATIONS for the first of those."""
-    if name in standins.COMPENDIA or name in standins.EDGE_PROBABILITY:
-        return standins.make(name)
+    """`name` is a stand-in or an expression set; NAME:GENESxOBSERVATIONS takes the first of those."""
     name, _, shape = name.partition(":")
-    values = load_table(reference_file("expression", f"{name}.tsv.gz"), "rows").values
+    if name in standins.COMPENDIA or name in standins.EDGE_PROBABILITY:
+        values = standins.make(name)
+    else:
+        values = load_table(reference_file("expression", f"{name}.tsv.gz"), "rows").values
     return np.ascontiguousarray(values[tuple(slice(int(size)) for size in shape.split("x") if size)])
 
 

@@ -1,17 +1,19 @@
 """The learning time of Bayesian networks from a table in memory: warm, with orientation.
 
-python benchmarks/learning.py cpu|cuda|untuned [--device cuda] [--only TEXT]
+python benchmarks/learning.py SUITE [--device cuda] [--only TEXT]
 """
 
 import argparse
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from inputs import codes_file, machine
+from inputs import codes_file, machine, values_file
 from timing import Case, print_times
 
 import gpubn
+from gpubn.options import GAUSSIAN_TESTS
 
 LOCAL = ("gs", "iamb", "inter-iamb", "mmpc", "si-hiton-pc")
 RAMBLE_ON_D5 = dict(zip(LOCAL, (47.3, 50.9, 48.1, 9.7, 10.7), strict=True))  # seconds on one core, reading included
@@ -32,6 +34,18 @@ SUITES = {
         Case("D1", "pc-stable", 15),
         *(Case(data, algorithm, target) for data, target in (("D3", 10), ("S3", 15)) for algorithm in LOCAL),
     ],
+    "gaussian-cpu": [
+        Case("nci60", "pc-stable, fisher-z", 0.5),
+        *(Case(data, "pc-stable, fisher-z") for data in ("mcc", "dream5_saureus")),
+        *(Case("D5", f"{algorithm}, cor") for algorithm in LOCAL),
+        *(Case(f"D1:1000x{rows}", "iamb, cor") for rows in (250, 2500)),
+        Case("yeast_gasch:1500x173", "pc-stable, cor"),
+        *(Case("D5", f"mmpc, {test}") for test in ("x2", "g2-adf")),
+    ],
+    "gaussian-cuda": [
+        Case("dream5_saureus", "pc-stable, fisher-z", 0.06),
+        *(Case("D2", f"{name}, cor", 10) for name in LOCAL),
+    ],
     "untuned": [
         Case(data, algorithm)
         for data in (
@@ -47,9 +61,13 @@ SUITES = {
 }
 
 
+def input_file(case: Case) -> Path:
+    return (values_file if case.label.endswith(GAUSSIAN_TESTS) else codes_file)(case.data)
+
+
 def prepare(case: Case, device: str, threads: int | None) -> tuple[functools.partial[Any], int]:
-    table = np.load(codes_file(case.data)).T
-    options: dict[str, Any] = {"algorithm": case.label, "max_conditioning": case.max_conditioning, "test": "g2"}
+    table, (algorithm, _, test) = np.load(input_file(case)).T, case.label.partition(", ")
+    options: dict[str, Any] = {"algorithm": algorithm, "max_conditioning": case.max_conditioning, "test": test or "g2"}
     options |= {"keep_copies": True, "device": device, "threads": threads, "quiet": True}
     # Which kernels a GPU compiles depends on the depth of the search, so it warms up on the whole table.
     gpubn.learn(table if device == "cuda" else table[:2000, :100], **options)
@@ -62,6 +80,6 @@ if __name__ == "__main__":
     parser.add_argument("--device", choices=["cpu", "cuda"], help="for the untuned suite")
     parser.add_argument("--only", default="", help="just the cases whose input or learner contains this")
     arguments = parser.parse_args()
-    chosen = arguments.device or ("cuda" if arguments.suite == "cuda" else "cpu")
+    chosen = arguments.device or ("cuda" if arguments.suite.endswith("cuda") else "cpu")
     print(machine())
-    print_times(SUITES[arguments.suite], arguments.only, chosen, codes_file, prepare, "edges")
+    print_times(SUITES[arguments.suite], arguments.only, chosen, input_file, prepare, "edges")

@@ -5,6 +5,7 @@ python benchmarks/modules.py cpu|cuda [--only TEXT]
 
 import argparse
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ import gpubn
 
 # Those of Srivastava's dissertation: one GaneSH run of three steps, one tree per module, and all genes as candidates.
 DISSERTATION = {"runs": 1, "steps": 2, "tree_steps": 2, "burn_in": 1, "sample_steps": 1}
+
+
+def input_file(case: Case) -> Path:
+    return values_file(case.data)
 
 
 def prepare(case: Case, device: str, threads: int | None) -> tuple[functools.partial[Any], int]:
@@ -41,4 +46,4 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="just the cases whose input or settings contain this")
     arguments = parser.parse_args()
     print(machine())
-    print_times(SUITES[arguments.device], arguments.only, arguments.device, values_file, prepare, "modules")
+    print_times(SUITES[arguments.device], arguments.only, arguments.device, input_file, prepare, "modules")

@@ -42,7 +42,7 @@ def _measure(prepare: Prepare, case: Case, device: str) -> tuple[float, dict[str
 
 
 def print_times(
-    cases: list[Case], only: str, device: str, make: Callable[[str], Path], prepare: Prepare, result: str
+    cases: list[Case], only: str, device: str, make: Callable[[Case], Path], prepare: Prepare, result: str
 ) -> None:
     """`make` caches a case's input, and `result` is the summary's entry to show."""
 
@@ -51,7 +51,7 @@ def print_times(
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             for case in (case for case in cases if only in f"{case.data} {case.label}"):
                 try:
-                    pool.submit(make, case.data).result()
+                    pool.submit(make, case).result()
                 except FileNotFoundError as error:
                     yield [case.data, "", case.label, f"skipped: {error}"]
                     continue

@@ -32,7 +32,8 @@ def read_priors(names: list[str], require: Any, forbid: Any, tiers: Any, regulat
             f"{names[a]} -> {names[b]}" for a, b in zip(required.rows[barred], required.members[barred], strict=True)
         )
         raise InputError(
-            f"Some required arcs are also forbidden, by --forbid, --tiers or --regulators: {some(arcs)}. Drop one of the two."
+            f"Some required arcs are also forbidden: {some(arcs)}. "
+            "Drop them, or check --forbid, --tiers and --regulators."
         )
     children = defaultdict(list)
     for source, target in zip(required.rows.tolist(), required.members.tolist(), strict=True):

@@ -143,7 +143,8 @@ def _introduction(problem: Problem, algorithm: str, chosen: bool) -> str:
     table, kind = problem.table, "continuous" if problem.test in options.GAUSSIAN_TESTS else "discrete"
     gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
     test = f"the {problem.test} test" + f" (chosen since the data are {kind})" * chosen
-    return f"Learning with {algorithm} and {test} from {len(table.names):,} variables x {table.codes.shape[1]:,} observations{gaps}."
+    shape = f"{len(table.names):,} variables x {table.codes.shape[1]:,} observations"
+    return f"Learning with {algorithm} and {test} from {shape}{gaps}."
 
 
 def _network(
@@ -153,9 +154,7 @@ def _network(
     edges = [Edge(names[a], names[b], directed, kind) for a, b, directed in graph.edges] + problem.copy_edges
     dropped = [[names[a], names[b]] for a, b in graph.dropped]
     if dropped and speaks:
-        warn(
-            f"Edges are left out, since the one direction that the priors allow closes a cycle: {some(map(' -> '.join, dropped))}."
-        )
+        warn(f"Edges are left out, as their one allowed direction closes a cycle: {some(map(' -> '.join, dropped))}.")
     everyone = [*names, *table.constants, *table.copies]
     around = {names[target] for target in problem.targets}.union(*(edge[:2] for edge in edges))
     summary |= {

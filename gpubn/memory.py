@@ -19,7 +19,7 @@ def available_bytes() -> int:
 
 
 def check_memory(n_bytes: float, what: str, remedy: str, available: float | None = None, where: str = "memory") -> None:
-    if n_bytes > 2**26 and n_bytes > (available := available_bytes() if available is None else available):
+    if n_bytes > 2**26 and n_bytes > (free := available_bytes() if available is None else available):
         raise SetupError(
-            f"{what} needs about {n_bytes / 1e9:,.1f} GB of {where}, but {available / 1e9:,.1f} GB is free. {remedy}"
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of {where}, but {free / 1e9:,.1f} GB is free. {remedy}"
         )

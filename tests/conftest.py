@@ -26,6 +26,7 @@ def _has_gpu():
 
 
 if not _has_gpu():
+    importlib.import_module("anndata")  # first, since it would take the stand-in for the whole of CuPy
     sys.path.insert(0, str(STAND_IN))
 
 settings.register_profile(

@@ -21,6 +21,7 @@ from gpubn.tables.continuous import scale
 from gpubn.tables.copies import find_copies
 from gpubn.tables.levels import encode
 from gpubn.tables.load import load_table
+from gpubn.tables.selection import select_variables
 
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.filterwarnings("ignore::gpubn.GpubnWarning")]
 
@@ -121,29 +122,30 @@ def test_gaussian_skeletons_equal_bnlearn_in_any_units(name, factor, device):
     assert skeleton(network.edge_list) == skeleton(expected("bnlearn")[name]["pc.stable"]["skeleton"])
 
 
-def test_nci60_from_the_clean_and_the_published_file():
-    clean = learn(SHARED / "data/expression/nci60.tsv.gz", variables="rows", test="fisher-z")
-    raw = learn(SHARED / "data/raw/NCI-60.csv", header="no", test="fisher-z")
-    assert len(clean.edge_list) == 592
-    assert skeleton((f"G{a[1:]}", f"G{b[1:]}") for a, b, *_ in raw.edge_list) == skeleton(clean.edge_list)
+def test_nci60(device):
+    data = SHARED / "data/expression/nci60.tsv.gz"
+    assert len(learn(data, variables="rows", test="fisher-z", device=device).edge_list) == 592
 
 
 @pytest.mark.parametrize(
     ("raw", "options", "clean"),
     [
         ("10x_pbmc68k_reduced.h5ad", {"layer": "raw"}, "pbmc68k_reduced"),
-        ("bsubtilis_expression.tsv.gz", {}, "bsubtilis"),
+        ("bsubtilis_expression.tsv.gz", {"variables": "rows"}, "bsubtilis"),
+        ("NCI-60.csv", {"header": "no"}, "nci60"),
     ],
 )
 def test_published_files_give_the_clean_graph_up_to_rounding(raw, options, clean):
-    settings = {"variables": "rows", "top_variable": 1000}
-    found, wanted = (
-        learn(SHARED / "data/raw" / raw, **options, **settings),
-        learn(SHARED / f"data/expression/{clean}.tsv.gz", **settings),
+    """The clean files have 5 significant digits. That moves a few edges, so exact equality needs the same rounding."""
+    wanted = learn(SHARED / f"data/expression/{clean}.tsv.gz", variables="rows", top_variable=1200)
+    table = select_variables(load_table(SHARED / "data/raw" / raw, **options), 1200)[0]
+    names = {name: f"G{name[1:]}" if clean == "nci60" else name for name in table.names}
+    rounded = pd.DataFrame(np.char.mod("%.5g", table.values.T).astype(float), columns=list(names.values()))
+    assert learn(rounded) == wanted
+    found = skeleton(
+        (names[a], names[b]) for a, b, *_ in learn(SHARED / "data/raw" / raw, top_variable=1200, **options).edge_list
     )
-    comparison = gpubn.compare(found, wanted)
-    print(comparison)
-    assert comparison.correct > 500 and comparison.shd <= 0.01 * comparison.correct
+    assert len(found ^ skeleton(wanted.edge_list)) <= 0.005 * len(found)
 
 
 @pytest.mark.parametrize("algorithm", ["pc-stable", "iamb", "mmpc"])

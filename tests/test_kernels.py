@@ -183,3 +183,8 @@ def test_batches_shrink_to_the_free_memory(stand_in, monkeypatch, method):
 def test_ranks_on_one_gpu_divide_its_memory(stand_in):
     codes, levels, _ = table("tiny")
     assert CudaG2(codes, levels, 0.05, 0.25).batch_bytes == CudaG2(codes, levels, 0.05).batch_bytes // 4
+
+
+def test_a_wide_candidate_in_its_own_set_fits_the_scratch():
+    codes = np.array([np.arange(200) % 2, np.arange(200) % 32], np.uint8)
+    assert CpuG2(codes, np.array([2, 32]), 0.05, 1).largest_table >= 2 * 32 * 32

@@ -1,6 +1,6 @@
 """Pearson's X², and the tests with adjusted degrees of freedom: what no device changes.
 
-They share G²'s tables and its fixed point. Each cell's share of X² / 2 is rounded on its own, so sums are exact here too.
+They share G²'s tables and its fixed point. Each cell's share of X² / 2 is rounded on its own, so sums stay exact.
 """
 
 from abc import abstractmethod

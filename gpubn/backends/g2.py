@@ -80,7 +80,8 @@ class G2Test(ABC):
         # A pair is dependent from `critical` upwards. The last entry serves every larger df.
         self.dfs = np.append(dfs, self.largest_df + 1)
         self.critical = np.append(np.clip(critical, 1, 2**62).astype(np.int64), 2**62)
-        self.largest_table = min(4 * self.largest_df, most_levels ** min(self.n_variables, 40))
+        # A candidate that is also in the set is counted like any other, so a table can have one dimension more.
+        self.largest_table = min(4 * self.largest_df, most_levels ** min(self.n_variables + 1, 40))
 
         # After the two constant planes, a variable has one per level, and one for "is present" if it has gaps.
         self.incomplete = codes.max(axis=1, initial=0) == MISSING

@@ -71,7 +71,7 @@ class GaussianTest(ABC):
         self.critical[lowest:] = np.tanh(t) ** 2 if self.fisher else t * t / (1 + t * t)
 
     def for_blankets(self) -> Self:
-        """This test never loses power, so without a stricter level a blanket would grow until it held every row's worth."""
+        """This test never loses power, so without a stricter level a blanket would grow as large as the rows allow."""
         stricter = copy.copy(self)
         stricter.undecided_passes = False
         stricter._set_alpha(math.exp(self.log_alpha) / max(self.n_variables - 1, 1))

@@ -27,9 +27,11 @@ def learn_skeleton(tester: Tester, algorithm: Algorithm) -> Lists:
 
 
 def learn_around(tester: Tester, algorithm: Algorithm, targets: Ints) -> Lists:
-    """The blankets or neighbours of a few variables. Only their members need lists of their own, for the symmetry."""
+    """The blankets or neighbours of a few variables. The symmetry needs only their members' lists too."""
     first = _neighbourhoods(tester, algorithm, targets, " of the targets")
-    second = _neighbourhoods(tester, algorithm, np.setdiff1d(first.members, targets), " of their members")
+    second = _neighbourhoods(
+        tester, algorithm, np.setdiff1d(first.members.astype(np.int64), targets), " of their members"
+    )
     both = correct_symmetry(tester, first.append(second.rows, second.members))
     return both.keep(np.isin(both.rows, targets))
 
@@ -63,7 +65,8 @@ def _grow_neighbours(tester: Tester, targets: Ints, choose: ChooseNeighbour) -> 
         priors.open_pairs(targets, None if priors.regulator.all() else priors.regulator),
     )
     if len(members.members):  # later rounds may try only the subsets with the newest member
-        live = tester.eliminate(subsets_of(members, 1, tester.max_conditioning).take(targets), live)
+        search = subsets_of(members, 1, tester.max_conditioning)
+        live = tester.eliminate(search.take(search.first < search.end), live)
     while len(targets):
         live, targets, added = choose(tester, members, targets, live)
         members, live = members.append(targets, added), live.without(targets, added)

@@ -52,7 +52,7 @@ class Priors(NamedTuple):
         return Lists.from_pairs(self.required.n_rows, *np.unique(np.hstack([ends, ends[::-1]]), axis=1))
 
     def open_pairs(self, targets: Ints, among: Bools | None = None) -> Candidates:
-        """For ascending targets, the variables (of those flagged) to which an edge is neither required nor forbidden."""
+        """For ascending targets, the (flagged) variables to which an edge is neither required nor forbidden."""
         n = len(self.tier)
         pairs = Candidates.everyone(n, targets)
         if not self.any() and among is None:

@@ -31,7 +31,7 @@ def load_table(
     layer: str | None = None,
     files_have: Variables | None = None,
 ) -> Table:
-    """Its values may be sparse, until `selection.select_variables`. `files_have` is the default for `variables` in files."""
+    """Its values may be sparse, until `select_variables`. `files_have` is the default of `variables` for files."""
     check_choice("variables", variables, Variables, optional=True)
     check_choice("header", header, Header, optional=True)
     is_path = isinstance(data, str | os.PathLike)
@@ -84,7 +84,7 @@ def _from_anndata(data: Any, layer: str | None) -> Table:
     layers = [name for name in data.layers if name is not None] + ["raw"] * (data.raw is not None)
     if (layer is not None and layer not in layers) or (layer is None and data.X is None):
         raise InputError(
-            f"The AnnData object has no {f'layer {layer!r}' if layer else 'X'}. --layer may be: {some(layers) or 'none'}."
+            f"AnnData has no {f'layer {layer!r}' if layer else 'X'}. --layer may be: {some(layers) or 'none'}."
         )
     is_raw = layer == "raw" and layer not in data.layers
     matrix = data.raw.X if is_raw else data.X if layer is None else data.layers[layer]
@@ -98,7 +98,7 @@ def _from_array(data: Any, variables: Variables | None) -> Table:
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64 if data.dtype.kind in "biuf" else object), np.nan)
     try:
-        array = data if is_sparse else np.asarray(data)
+        array: Any = data if is_sparse else np.asarray(data)
     except ValueError:
         raise InputError("The rows of data differ in length. Give every row the same number of values.") from None
     if array.ndim != 2:

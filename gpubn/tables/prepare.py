@@ -60,8 +60,8 @@ def prepare(
         warn(f"{len(constants):,} constant variable(s) get no edges: {some(constants)}.")
     if copies:
         warn(
-            f"{len(copies):,} variable(s) repeat another up to {'scale' if gaussian else 'relabelling'}, and get only a "
-            f"copy edge to it: {some(copies)}. --keep-copies learns them like the rest."
+            f"{len(copies):,} variable(s) repeat another up to {'scale' if gaussian else 'relabelling'}, and get "
+            f"only a copy edge to it: {some(copies)}. --keep-copies learns them like the rest."
         )
     return Prepared(
         [names[variable] for variable in used],

@@ -23,7 +23,7 @@ def _chunks(table: Table) -> list[slice]:
 
 
 def _dense(values: Array) -> Array:
-    return values if isinstance(values, np.ndarray) else values.toarray()  # type: ignore[unused-ignore]
+    return values if isinstance(values, np.ndarray) else values.toarray()
 
 
 def _variances(values: Array) -> Floats:
@@ -36,7 +36,7 @@ def _variances(values: Array) -> Floats:
 
 
 def select_variables(table: Table, top_variable: int | None, needed: Ints | None = None) -> tuple[Table, Ints]:
-    """A dense table of the numeric variables with most variance, the others, and those needed; and their old numbers."""
+    """A dense table of the numeric variables with most variance, the labels, and those needed; and their numbers."""
     check_whole("top_variable", top_variable, 2, optional=True)
     (n_variables, n_rows), kept = table.values.shape, np.ones(len(table.names), np.bool_)
     if n_rows > MAX_ROWS or min(n_variables, top_variable or n_variables) > MAX_VARIABLES:
@@ -82,7 +82,7 @@ def choose_test(table: Table, cut: bool) -> Test:
     continuous = np.concatenate([_are_continuous(table.values[chunk]) for chunk in _chunks(table)]) & ~table.categorical
     names = np.array(table.names, object)
     raise InputError(
-        f"The table mixes labels ({some(names[table.categorical])}) with continuous values ({some(names[continuous])}), and "
-        "no test takes both. Add --discretize quantile to cut the continuous ones, or remove the labels. If those "
-        "numbers are labels too, add --test g2."
+        f"The table mixes labels ({some(names[table.categorical])}) with continuous values "
+        f"({some(names[continuous])}), and no test takes both. Add --discretize quantile to cut the continuous ones, "
+        "or remove the labels. If those numbers are labels too, add --test g2."
     )

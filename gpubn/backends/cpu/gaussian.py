@@ -244,14 +244,11 @@ class CpuGaussian(GaussianTest, CpuSearches):
         return lambda *work: _search_items(*self._arguments(size), *work)
 
     def squares_and_dfs(self, tests: Tests) -> tuple[Floats, Ints]:
-        squares, dfs, size = (
-            np.empty(len(tests.x)),
-            np.empty(len(tests.x), np.int64),
-            int(tests.given.sizes.max(initial=0)),
-        )
-        arrays = tests.x.astype(np.int64), tests.y.astype(np.int64), *tests.given, squares, dfs
+        squares, dfs = np.empty(len(tests.x)), np.empty(len(tests.x), np.int64)
+        xs, ys, (start, given) = tests.x.astype(np.int64), tests.y.astype(np.int64), tests.given
+        size = int(tests.given.sizes.max(initial=0))
         self._workers.map(
-            lambda first, end: _test_singly(*self._arguments(size), *arrays, first, end),
+            lambda first, end: _test_singly(*self._arguments(size), xs, ys, start, given, squares, dfs, first, end),
             self.test_seconds(tests.given.sizes),
         )
         return squares, dfs

@@ -36,7 +36,7 @@ class Items(NamedTuple):
 
 @inline
 def first_set(items: Items, scratch: AnySlots, item: int) -> tuple[int, int]:
-    """Put the fixed members in the set, and find the first subset. Returns where the pool starts, and its free length."""
+    """Put the fixed members in the set, and find the first subset. Returns the pool's start and free length."""
     start, n_fixed, rank = items.pool_start[items.target[item]], items.n_fixed[item], items.first_rank[item]
     n_free = items.pool_start[items.target[item] + 1] - start - n_fixed
     for i in range(n_fixed):

@@ -1,6 +1,6 @@
 """Compiling and starting kernels.
 
-The back end uses CuPy only to allocate, copy, sort, multiply matrices and launch: other operations compile on first use.
+The back end uses CuPy only to allocate, copy, sort, multiply matrices and launch: all else compiles on first use.
 """
 
 import functools

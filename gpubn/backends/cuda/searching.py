@@ -28,7 +28,7 @@ def groups_by_size(search: Search, n_candidates: Ints, first_slot: Ints) -> tupl
     n, item = search.pools.n_rows, np.flatnonzero((search.first < search.end) & (n_candidates > 0))
     n_free, n_left = search.n_free, (search.end - search.first)[item]
     size, rank = subset_sizes(n, n_free[item], search.first[item])
-    found = []
+    found: list[tuple[Ints, ...]] = []
     while not found or len(item):
         n_sets = np.minimum(n_left, binomials(n)[size, n_free[item]] - rank)
         found.append((item, size, rank, n_sets))
@@ -95,7 +95,7 @@ class CudaSearches(ABC):
         self.tests_run += int(((search.end - search.first) * n_candidates).sum())
         return cupy.asnumpy(pairs.survivors), Shortlists.join(listed)
 
-    def _cut(self, n_bytes: Floats, pieces: Ints) -> Iterator[Parts]:
+    def _cut(self, n_bytes: Array, pieces: Ints) -> Iterator[Parts]:
         cuts = cut_by_weight(n_bytes, pieces, int(n_bytes.sum() // self.batch_bytes) + 1)
         return (parts_between(pieces, first, end) for first, end in itertools.pairwise(np.unique(cuts).tolist()))
 
