@@ -49,7 +49,7 @@ def test_every_saved_state_resumes(algorithm, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("algorithm", "before", "rank", "request_", "after"),
-    [("pc-stable", 2, 1, 8, 3), ("pc-stable", 3, 0, 25, 1), ("iamb", 2, 0, 30, 1), ("mmpc", 1, 0, 60, 2)],
+    [("pc-stable", 2, 1, 8, 3), ("pc-stable", 3, 0, 21, 1), ("iamb", 2, 0, 30, 1), ("mmpc", 1, 0, 60, 2)],
 )
 def test_a_killed_job_resumes_on_other_ranks(sample_file, tmp_path, algorithm, before, rank, request_, after):
     options = arguments(sample_file, "--algorithm", algorithm, "--checkpoint-interval", 1e-6)

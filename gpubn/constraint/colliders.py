@@ -66,6 +66,8 @@ def _weigh(tester: Tester, skeleton: Lists, x: Ints, y: Ints, middles: Lists, la
         probe = middles.start[both][side] + position
         np.maximum.at(within, probe, weakest.within)
         np.maximum.at(without, probe, weakest.without)
-        pairs = pairs[~separated[pairs]]
+        # Once a set with Z separates the pair, no later test can make Z a collider.
+        undecided = np.bincount(middles.rows[within <= tester.backend.log_alpha], minlength=len(x)) > 0
+        pairs = pairs[(undecided & ~separated)[pairs]]
         separated[both[weakest.overall > tester.backend.log_alpha]] = True
     return {"within": within, "without": without}
