@@ -37,7 +37,8 @@ SUITES = {
     "gaussian-cpu": [
         Case("nci60", "pc-stable, fisher-z", 0.5),
         *(Case(data, "pc-stable, fisher-z") for data in ("mcc", "dream5_saureus")),
-        *(Case("D5", f"{algorithm}, cor") for algorithm in LOCAL),
+        *(Case("D5", f"{algorithm}, cor") for algorithm in LOCAL[:3]),
+        *(Case("D5:600x805", f"{algorithm}, cor") for algorithm in LOCAL[3:]),
         *(Case(f"D1:1000x{rows}", "iamb, cor") for rows in (250, 2500)),
         Case("yeast_gasch:1500x173", "pc-stable, cor"),
         *(Case("D5", f"mmpc, {test}") for test in ("x2", "g2-adf")),
