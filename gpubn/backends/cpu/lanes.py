@@ -97,6 +97,14 @@ def store(context: Any, builder: Any, kinds: Any, array: Any, position: Any, val
     return context.get_dummy_value()
 
 
+@_operation(types.void)
+def prefetch(context: Any, builder: Any, kinds: Any, array: Any, position: Any) -> Any:
+    """Into the second-level cache. A position past the end does no harm."""
+    address = builder.bitcast(_address(context, builder, kinds[0], array, position), cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+    return context.get_dummy_value()
+
+
 @_operation(_LANES)
 def popcount(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
     return _call(builder, "llvm.ctpop.v8i64", _VECTOR, value)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpubn.arrays import Ints
 from gpubn.backends.cpu.jit import inline, routine
-from gpubn.backends.cpu.lanes import WIDTH, Lanes, load, look_up, splat, store, union
+from gpubn.backends.cpu.lanes import WIDTH, Lanes, load, look_up, prefetch, splat, store, union
 from gpubn.backends.cpu.layout import TILE, Layout, Scratch
 from gpubn.backends.g2 import MAX_PACKED_LEVELS, ONES_PLANE
 
@@ -43,6 +43,7 @@ def _sum_rows(tiles: Ints, at: int, order: Ints, first: int, end: int) -> Bytes:
         n0 = n1 = n2 = n3 = splat(0)
         for i in range(first, min(first + 15, end)):
             row = load(tiles, at + order[np.uint64(i)] * WIDTH)
+            prefetch(tiles, at + (len(order) + i) * WIDTH)  # the next tile, whose shuffled rows would each miss
             n0, n1 = n0 + (row & ones), n1 + (row >> splat(1) & ones)
             n2, n3 = n2 + (row >> splat(2) & ones), n3 + (row >> splat(3) & ones)
         b0, b1, b2, b3 = b0 + (n0 & low), b1 + (n1 & low), b2 + (n2 & low), b3 + (n3 & low)
