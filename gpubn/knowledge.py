@@ -68,10 +68,10 @@ def _read_tiers(source: Any, names: list[str]) -> Ints:
     pairs = read_pairs(source, set(names))
     variables = number_names((name for name, _ in pairs), names, "the tiers")
     try:
-        ranks = np.unique([float(tier.replace(",", ".")) for _, tier in pairs], return_inverse=True)[1]
+        numbers = np.asarray_chkfinite([float(tier.replace(",", ".")) for _, tier in pairs])
     except ValueError as error:
         raise InputError(f"Tiers must be numbers, the earliest lowest ({error}). Number them.") from None
-    tier = np.full(len(names), NO_TIER)
+    tier, ranks = np.full(len(names), NO_TIER), np.unique(numbers, return_inverse=True)[1]
     tier[variables] = ranks
     if not pairs or (tier[variables] != ranks).any():
         twice = [names[variable] for variable in variables[tier[variables] != ranks]]

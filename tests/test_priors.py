@@ -139,6 +139,7 @@ def test_a_regulator_stands_for_its_copies_and_saves_tests():
         ({"tiers": [["X01"], ["X99"]]}, "tiers are not among the variables: 'X99'"),
         ({"tiers": [["X01"], ["X01"]]}, "two tiers: 'X01'"),
         ({"tiers": {"X01": "early"}}, "Tiers must be numbers"),
+        ({"tiers": {"X01": 1, "X02": float("nan")}}, "Tiers must be numbers"),
         ({"target": "X99"}, "--target are not among"),
         ({"require": [("X01", "X02")], "forbid": [("X01", "X02")]}, "also forbidden.*'X01 -> X02'"),
         ({"require": [("X01", "X02")], "tiers": [["X02"], ["X01"]]}, "also forbidden"),
