@@ -1,6 +1,8 @@
 """Conventions that keep start-up quick and the arrows pointing one way."""
 
 import ast
+import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -43,6 +45,14 @@ def test_imports_point_one_way():
         if module[0] == "gpubn" and module[1:] and module[1] in layer:
             assert layer[module[1]] <= layer[file.split("/")[0].removesuffix(".py")], (file, module)
         assert file.startswith(HOMES.get(module[0], "")), (file, module)
+
+
+def test_every_imported_library_is_declared():
+    """The tests' own dependencies would hide one that is not."""
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_").replace("pillow", "PIL") for line in required}
+    imported = {module[0] for _, module in imports()} - sys.stdlib_module_names
+    assert imported - declared == {"gpubn", "anndata", "cupy", "mpi4py"}  # itself, and the extras
 
 
 @pytest.mark.parametrize(
