@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from gpubn.arrays import Bits, Floats, Ints, pack_bits
+from gpubn.arrays import Bits, Bools, Floats, Ints, pack_bits
 from gpubn.backends.interface import Tests
 
 COLLINEAR = 1e-10  # a variable with less than this share of its variance left is determined by the others
@@ -48,7 +48,7 @@ class GaussianTest(ABC):
         self.undecided_passes = True
         self._tally = [0]  # shared with the copy that `for_blankets` makes
         absent = np.isnan(values)
-        self.incomplete = absent.any(1)
+        self.incomplete: Bools = np.logical_or.reduce(absent, 1)
         self.absent: Bits = pack_bits(absent if self.incomplete.any() else absent[:, :0])
         self.filled = np.where(absent, 0.0, values) if self.incomplete.any() else values
         self._set_alpha(alpha)

@@ -63,7 +63,9 @@ def _are_continuous(values: Array) -> Bools:
     """Not a few whole numbers. A constant counts as discrete, whatever it is."""
     few = most_discrete_values(values.shape[1])
     lowest, highest = (extreme.reduce(values, axis=1).astype(np.float64) for extreme in (np.fmin, np.fmax))
-    continuous = (values > np.floor(values)).any(1) if values.dtype.kind == "f" else np.zeros(len(values), np.bool_)
+    continuous = np.zeros(len(values), np.bool_)
+    if values.dtype.kind == "f":
+        continuous |= (values > np.floor(values)).any(1)
     for variable in np.flatnonzero(~continuous & ~(highest < lowest + few)):
         row = values[variable]
         continuous[variable] = len(np.unique(row[row == row])) > few
