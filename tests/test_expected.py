@@ -150,10 +150,12 @@ def test_published_files_give_the_clean_graph_up_to_rounding(raw, options, clean
 
 @pytest.mark.parametrize("algorithm", ["pc-stable", "iamb", "mmpc"])
 @pytest.mark.parametrize("name", ["mcc", "yeast_gasch"])
-def test_copies_and_gaps_in_real_genes_give_one_graph_on_both_devices(name, algorithm):
+def test_copies_and_gaps_in_real_genes_give_one_graph_on_both_devices(name, algorithm, monkeypatch):
     data = pd.read_csv(SHARED / f"data/expression/{name}.tsv.gz", sep="\t", index_col=0)
-    if hasattr(cuda_g2.cupy, "machine") and not os.environ.get("GPUBN_TEST_SLOWLY"):
-        data = data[data.duplicated(keep=False) | (np.arange(len(data)) < 200)]
+    if hasattr(cuda_g2.cupy, "machine"):
+        monkeypatch.setattr(cuda_g2.cupy.machine, "free", 2**30)  # room for the products of all yeast genes
+        if not os.environ.get("GPUBN_TEST_SLOWLY"):
+            data = data[data.duplicated(keep=False) | (np.arange(len(data)) < 200)]
     on_cpu, on_gpu = (learn(data.T, algorithm=algorithm, device=device) for device in ("cpu", "cuda"))
     assert on_cpu == on_gpu and len(on_cpu.edge_list) > 50
     assert len(on_cpu.summary["data"]["copies"]) == (5 if name == "mcc" else 0)
