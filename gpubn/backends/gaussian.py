@@ -50,6 +50,7 @@ class GaussianTest(ABC):
         absent = np.isnan(values)
         self.incomplete: Bools = np.logical_or.reduce(absent, 1)
         self.absent: Bits = pack_bits(absent if self.incomplete.any() else absent[:, :0])
+        self.mean_absent = float(np.bitwise_count(self.absent).sum() / max(self.n_variables, 1))  # for cost estimates
         self.filled = np.where(absent, 0.0, values) if self.incomplete.any() else values
         self._set_alpha(alpha)
 

@@ -214,7 +214,6 @@ class CpuGaussian(GaussianTest, CpuSearches):
         self.start_threads(n_threads)
         with threadpool_limits(n_threads):
             self._products = self.filled @ self.filled.T
-        self._mean_absent = float(np.bitwise_count(self.absent).sum() / max(self.n_variables, 1))
 
     def _arguments(self, size: int) -> tuple[Data, Scratch]:
         """With this thread's room for sets up to a size."""
@@ -232,11 +231,11 @@ class CpuGaussian(GaussianTest, CpuSearches):
         return search.n_fixed + subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
 
     def test_seconds(self, set_sizes: Ints) -> Floats:
-        return (100 + (set_sizes + 2.0) ** 3 * (0.5 + self._mean_absent)) * CYCLE
+        return (100 + (set_sizes + 2.0) ** 3 * (0.5 + self.mean_absent)) * CYCLE
 
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
         sizes = self._largest_sets(search)
-        per_test = self.test_seconds(sizes) if self._mean_absent else (6 + sizes * (2 + sizes / 8)) * CYCLE
+        per_test = self.test_seconds(sizes) if self.mean_absent else (6 + sizes * (2 + sizes / 8)) * CYCLE
         return (search.end - search.first) * (self.test_seconds(sizes) + n_candidates * per_test) + 500 * CYCLE
 
     def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:

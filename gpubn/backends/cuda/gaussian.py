@@ -32,7 +32,6 @@ class CudaGaussian(GaussianTest, CudaSearches):
         gaps = upload(self.incomplete, np.uint8), upload(self.absent, np.uint64), np.int32(self.absent.shape[1])
         self._table = products, self.n_variables, filled, self.n_rows, *gaps, np.int32(self.lost_df)
         self.set_tables = SetTables.of(np.ones(self.n_variables, np.int32), 1)
-        self._mean_absent = float(np.bitwise_count(self.absent).sum() / max(self.n_variables, 1))
         self.batch_bytes = batch_bytes(memory_share)
 
     def _set_alpha(self, alpha: float) -> None:
@@ -40,12 +39,12 @@ class CudaGaussian(GaussianTest, CudaSearches):
         self._critical = upload(self.critical, np.float64)
 
     def test_seconds(self, set_sizes: Ints) -> Floats:
-        return 3e-12 * (set_sizes + 2.0) ** 3 * (1 + self._mean_absent) + 5e-7  # most of it is the host's part
+        return 3e-12 * (set_sizes + 2.0) ** 3 * (1 + self.mean_absent) + 5e-7  # most of it is the host's part
 
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
         item, n_chosen, groups = groups_by_size(search, n_candidates, n_candidates)
         sizes = n_chosen + search.n_fixed[item] + 2.0
-        per_test = 3e-12 * sizes * (3 + sizes / 20 + sizes**2 * self._mean_absent)
+        per_test = 3e-12 * sizes * (3 + sizes / 20 + sizes**2 * self.mean_absent)
         return (
             np.bincount(item, groups.n_sets * (groups.n_candidates * per_test + 3e-12 * sizes**3), len(n_candidates))
             + 1e-7
@@ -78,7 +77,7 @@ class CudaGaussian(GaussianTest, CudaSearches):
             launch(kernel("gaussian.cu", "factor_sets", *variant), n_sets, *batch.arguments, *self._table, factors)
             judge = kernel("gaussian.cu", "judge_complete", *variant)
             launch(judge, batch.groups.n_tests, *batch.arguments, *self._table, factors, *judging)
-            if self._mean_absent:
+            if self.mean_absent:
                 self._singles(batch, "judge_incomplete", *judging)
 
     def squares_and_dfs(self, tests: Tests) -> tuple[Floats, Ints]:
