@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Any
 from gpubn.errors import GpubnError, GpubnWarning, InputError, SetupError
 
 if TYPE_CHECKING:
+    from gpubn.forest_learning import random_forest
     from gpubn.learning import learn
     from gpubn.module_learning import learn_modules
+    from gpubn.ranking import rank_product
+    from gpubn.results.classifier import Classifier, load_forest
     from gpubn.results.compare import Comparison, compare
     from gpubn.results.module_network import ModuleNetwork
     from gpubn.results.network import Edge, Network
+    from gpubn.results.random_forest import RandomForest
+    from gpubn.results.rank_product import RankProduct
     from gpubn.simulation.simulate import Simulation, simulate
 
 __version__ = "0.1.0"
 __all__ = [
+    "Classifier",
     "Comparison",
     "Edge",
     "GpubnError",
@@ -22,11 +28,16 @@ __all__ = [
     "InputError",
     "ModuleNetwork",
     "Network",
+    "RandomForest",
+    "RankProduct",
     "SetupError",
     "Simulation",
     "compare",
     "learn",
     "learn_modules",
+    "load_forest",
+    "random_forest",
+    "rank_product",
     "simulate",
 ]
 
@@ -35,6 +46,12 @@ _HOMES = {
     "learn": "learning",
     "learn_modules": "module_learning",
     "ModuleNetwork": "results.module_network",
+    "rank_product": "ranking",
+    "RankProduct": "results.rank_product",
+    "random_forest": "forest_learning",
+    "RandomForest": "results.random_forest",
+    "load_forest": "results.classifier",
+    "Classifier": "results.classifier",
     "compare": "results.compare",
     "Comparison": "results.compare",
     "Edge": "results.network",

@@ -1,8 +1,10 @@
 """Faults that the user can mend, and the wording they share."""
 
+import contextlib
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 
 
 class GpubnError(Exception):
@@ -21,7 +23,20 @@ class GpubnWarning(UserWarning):
     """The job goes on, but treats part of the data specially."""
 
 
+_warned: ContextVar[list[str]] = ContextVar("warned")
+
+
+@contextlib.contextmanager
+def recording_warnings(messages: list[str]) -> Iterator[None]:
+    token = _warned.set(messages)
+    try:
+        yield
+    finally:
+        _warned.reset(token)
+
+
 def warn(message: str) -> None:
+    _warned.get([]).append(message)
     warnings.warn(message, GpubnWarning, stacklevel=2)
 
 

@@ -40,4 +40,5 @@ def summarize(job: Job, place: Place, settings: dict[str, Any]) -> dict[str, Any
         "tests": sum(phase["tests"] for phase in phases.values()),
         "seconds": round(time.perf_counter() - job.began, 6),
         "phases": phases,
+        "warnings": job.ranks.from_first(lambda: job.warnings),
     }

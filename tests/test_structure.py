@@ -19,9 +19,9 @@ LAYERS = [
     {"backends"},
     {"constraint", "summary"},
     {"results", "simulation"},
-    {"modules", "knowledge"},
+    {"modules", "knowledge", "scoring", "selection"},
     {"problem"},
-    {"learning", "module_learning", "diagnosis"},
+    {"learning", "module_learning", "ranking", "forest_learning", "diagnosis"},
     {"cli", "__init__"},
     {"__main__"},
 ]

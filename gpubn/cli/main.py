@@ -11,13 +11,22 @@ from typing import Annotated
 import typer
 
 from gpubn import __version__
-from gpubn.cli import compare, doctor, learn, modules, simulate
+from gpubn.cli import compare, doctor, forest, learn, modules, predict, rank_product, simulate
 from gpubn.errors import GpubnWarning, describe
 from gpubn.parallel import signals
 from gpubn.parallel.launcher import launch
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (learn.learn, modules.modules, simulate.simulate, compare.compare, doctor.doctor):
+for command in (
+    learn.learn,
+    modules.modules,
+    rank_product.rank_product,
+    forest.forest,
+    predict.predict,
+    simulate.simulate,
+    compare.compare,
+    doctor.doctor,
+):
     app.command()(command)
 
 

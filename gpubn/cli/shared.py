@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from gpubn import options
 from gpubn.files import write_text
@@ -23,6 +23,10 @@ def panel(title: str) -> Callable[..., Any]:
 
 
 _input, _running = panel("Input"), panel("Running")
+
+Matrix = Annotated[Path, Argument(help="An expression matrix with a gene in each row, in any format that learn reads.")]
+Folder = Annotated[Path, Option("--output", "-o", help="The folder to write to.", metavar="DIR")]
+Seed = Annotated[int, Option(help="The same seed gives the same files.")]
 
 Variables = Annotated[
     options.Variables | None, _input("Where the variables lie. Needed for .npy and for labelled rows.")

@@ -11,6 +11,7 @@ import numpy as np
 import nvtx
 
 from gpubn.arrays import Array, Ints
+from gpubn.errors import recording_warnings
 from gpubn.files import PathLike
 from gpubn.options import Balance, check_between, check_choice
 from gpubn.parallel import signals
@@ -58,6 +59,7 @@ class Job:
         self.began = time.perf_counter()
         self.checkpoint = checkpoint or Checkpoint()
         self.progress = Progress(progress and self.ranks.rank == 0)
+        self.warnings: list[str] = []
         self.block: range | None = None  # the items of the current step of `in_blocks`
         self._phases: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(_MEASURES, 0))
         self._phase: str | None = None
@@ -73,7 +75,7 @@ class Job:
         check_between("checkpoint_interval", checkpoint_interval, 0, math.inf)
         with connect(comm) as ranks:
             job = cls(ranks, balance, Checkpoint(checkpoint, checkpoint_interval, writes=ranks.rank == 0), not quiet)
-            with job._running():
+            with job._running(), recording_warnings(job.warnings):
                 yield job
 
     @contextlib.contextmanager

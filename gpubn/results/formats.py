@@ -1,37 +1,19 @@
 """Networks as files."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from gpubn.errors import InputError
 from gpubn.files import PathLike, write_text
-from gpubn.results.network import Edge, Network
+from gpubn.results.network import Network
+from gpubn.results.tables import table_text
 
 DOT_FORMAT_VERSION = 1
 
 
-def table_text(columns: Mapping[str, Sequence[object]], separator: str = "\t") -> str:
-    """The header is a table's version: later formats only add columns, at the end."""
-
-    @functools.cache
-    def quoted(name: str) -> str:
-        # R takes an unquoted ' for a quote and # for a comment, and readers strip padding.
-        plain = name == name.strip() and not any(mark in name for mark in f"{separator}\"'#\r\n")
-        return name if plain else '"' + name.replace('"', '""') + '"'
-
-    writers: dict[type, Callable[[Any], str]] = {
-        str: quoted,
-        bool: lambda flag: str(flag).lower(),
-        float: "{:.6g}".format,
-    }
-    cells = [map(writers.get(type(column[0]), str), column) for column in columns.values() if column]
-    return "\n".join(map(separator.join, [list(columns), *zip(*cells, strict=True)])) + "\n"
-
-
 def _as_table(network: Network, separator: str) -> str:
-    return table_text({name: [edge[i] for edge in network.edge_list] for i, name in enumerate(Edge._fields)}, separator)
+    return table_text(network.edge_columns(), separator)
 
 
 def _as_dot(network: Network) -> str:

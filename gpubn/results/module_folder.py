@@ -5,10 +5,10 @@ from pathlib import Path
 
 from gpubn.errors import InputError
 from gpubn.files import PARTIAL, PathLike, make_folder
-from gpubn.results.formats import table_text
 from gpubn.results.lemon_tree_files import module_ids, write_lemon_tree_files
 from gpubn.results.module_figure import FigureOptions, draw_modules
 from gpubn.results.module_network import ModuleNetwork
+from gpubn.results.tables import table_text
 
 TABLES = ("modules.tsv", "regulators.tsv", "edges.tsv", "module_graph.tsv")
 _ABOUT_THE_MODULES = (

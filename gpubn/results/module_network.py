@@ -10,13 +10,12 @@ from gpubn.arrays import Floats, Ints, Lists, expand
 from gpubn.constraint.orientation import PartialDag
 from gpubn.errors import InputError
 from gpubn.files import PathLike
+from gpubn.results.tables import Columns, as_frame
 from gpubn.results.trees import UNIFORM, WEIGHTED, Forest, Splits
 from gpubn.tables.expression import Expression
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Columns = dict[str, list[Any]]
 
 
 class Regulation(NamedTuple):
@@ -53,22 +52,22 @@ class ModuleNetwork:
     @property
     def modules(self) -> "pd.DataFrame":
         """Columns `gene` and `module`."""
-        return _frame(self.module_columns())
+        return as_frame(self.module_columns())
 
     @property
     def regulators(self) -> "pd.DataFrame":
         """Columns `module`, `regulator`, `score` and `p_value`; by module, and the best first."""
-        return _frame(self.regulator_columns())
+        return as_frame(self.regulator_columns())
 
     @property
     def edges(self) -> "pd.DataFrame":
         """Columns `regulator`, `target`, `score` and `module`; the best first."""
-        return _frame(self.edge_columns())
+        return as_frame(self.edge_columns())
 
     @property
     def module_graph(self) -> "pd.DataFrame":
         """Columns `source` and `target` (modules), and the `regulator` and `score` behind each arc."""
-        return _frame(self.graph_columns())
+        return as_frame(self.graph_columns())
 
     def save(self, folder: PathLike, *, figures: bool = True, **figure_options: Any) -> None:
         """Write the tables, Lemon-Tree's files and a figure per module. The keywords are those of `FigureOptions`."""
@@ -166,9 +165,3 @@ class ModuleNetwork:
         source, entry = np.array(arcs, np.int64).reshape(-1, 2).T
         ends = {"source": self._labels(source), "target": self._labels(module[entry])}
         return ends | {"regulator": self.gene_names(gene[entry]), "score": score[entry].tolist()}
-
-
-def _frame(columns: Columns) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(columns)

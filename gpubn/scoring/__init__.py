@@ -1,0 +1,1 @@
+"""Score-based search: hill climbing and tabu search over DAGs."""
