@@ -113,7 +113,7 @@ def learn_modules(
     with Job.start(comm, balance, checkpoint, checkpoint_interval, quiet) as job:
         check_choice("method", method, options.Method)
         check_choice("stop_after", stop_after, options.Stage)
-        check_whole("seed", seed, 0, 2**63 - 1)
+        options.check_seed(seed)
         check_whole("max_edges", max_edges, 0)
         check_between("prior_mu", prior_mu, -math.inf, math.inf)
         for name, value in (("prior_lambda", prior_lambda), ("prior_alpha", prior_alpha), ("prior_beta", prior_beta)):

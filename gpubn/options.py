@@ -34,6 +34,10 @@ def check_between(name: str, value: Any, low: float, high: float, or_low: bool =
         raise InputError(f"{name} must be a number{' that is ' * bool(limits)}{' and '.join(limits)}; got {value!r}.")
 
 
+def check_seed(seed: Any) -> None:
+    check_whole("seed", seed, 0, 2**63 - 1)
+
+
 def check_whole(name: str, value: Any, lowest: int, highest: float = math.inf, optional: bool = False) -> None:
     if not (isinstance(value, Integral) and lowest <= int(value) <= highest) and not (optional and value is None):
         bounds = f"from {lowest:,} to {highest:,}" if highest < math.inf else f"of at least {lowest:,}"

@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gpubn.arrays import Array, Floats, Ints
+from gpubn.backends.forest_types import Training
 from gpubn.backends.interface import Backend
 from gpubn.backends.module_types import Prior
+from gpubn.backends.ranking import Comparisons, RankSums
 from gpubn.errors import SetupError
 from gpubn.options import GAUSSIAN_TESTS, Device, Test, check_choice, check_whole
 from gpubn.parallel.ranks import Ranks
 
 if TYPE_CHECKING:
+    from gpubn.backends.cpu.forest import CpuForest
     from gpubn.backends.cpu.modules import CpuModules
 
 INSTALL_CUPY = "install gpubn with its cuda12 or cuda13 extra, whichever `nvidia-smi` shows as the CUDA version"
@@ -106,3 +109,23 @@ def open_modules(place: Place, values: Floats, regulators: Floats, prior: Prior)
         from gpubn.backends.cpu.modules import CpuModules
 
         yield CpuModules(values, regulators, prior, place.threads)
+
+
+@contextlib.contextmanager
+def open_ranking(place: Place, values: Floats, comparisons: Comparisons) -> Iterator[RankSums]:
+    if place.kind == "cuda":
+        from gpubn.backends.cuda.device import using_gpu
+        from gpubn.backends.cuda.ranking import CudaRankSums
+
+        with using_gpu(place.gpu):
+            yield CudaRankSums(values, comparisons, place.memory_share)
+    else:
+        from gpubn.backends.cpu.ranking import CpuRankSums
+
+        yield CpuRankSums(values, comparisons, place.threads)
+
+
+def open_forest(place: Place, values: Floats, training: Training) -> "CpuForest":
+    from gpubn.backends.cpu.forest import CpuForest
+
+    return CpuForest(values, training, place.threads)

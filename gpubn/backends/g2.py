@@ -13,6 +13,7 @@ import numpy as np
 from gpubn.arrays import MISSING, Codes, Floats, Ints, offsets
 from gpubn.backends import chi_square
 from gpubn.backends.interface import Search, Tests
+from gpubn.backends.logarithms import log_table
 
 ZERO_PLANE, ONES_PLANE = 0, 1
 MAX_PACKED_LEVELS = 32  # above this, bit planes cost more time and memory than counting row by row
@@ -24,22 +25,9 @@ def fixed_point_scale(n_rows: int, largest_statistic: float = 0.0) -> int:
 
 
 def xlogx_table(n_rows: int, scale: int) -> Ints:
-    """f(k) for k up to `n_rows` (at least 64), in fixed point.
-
-    ln k is a sum of rounded logarithms of primes, so ln ab = ln a + ln b holds exactly, and so exact independence
-    gives exactly 0.
-    """
+    """f(k) for k up to `n_rows` (at least 64), in fixed point. Exact independence gives exactly 0."""
     size = max(n_rows, 64) + 1
-    k = np.arange(size)
-    factor = k.copy()
-    for divisor in range(2, math.isqrt(size) + 1):
-        if factor[divisor] == divisor:
-            factor[divisor * divisor :: divisor] = divisor
-    logs = np.rint(np.log(np.maximum(factor, 1)) * scale).astype(np.int64)
-    for power in range(1, size.bit_length()):  # k // factor is at most k / 2, so it is already complete
-        span = slice(2**power, 2 ** (power + 1))
-        logs[span] += logs[k[span] // factor[span]]
-    return k * logs
+    return np.arange(size) * log_table(size, scale)
 
 
 def largest_useful_df(largest_statistic: float) -> int:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -119,8 +119,15 @@ class Job:
             self.checkpoint.keep(f"{name}, done", record, replaces=name)
         return record
 
-    def in_blocks(self, name: str, n_items: int, seconds_each: float, compute: Callable[[range], Record]) -> Record:
-        """Run through items in blocks of one step each, and concatenate the blocks' arrays."""
+    def in_blocks(
+        self,
+        name: str,
+        n_items: int,
+        seconds_each: float,
+        compute: Callable[[range], Record],
+        summed: Collection[str] = (),
+    ) -> Record:
+        """Run through items in blocks of one step each. The blocks' arrays are concatenated, unless they are `summed`."""
         saved = self.checkpoint.recall(name) or {"n_done": np.array(0)}
         n_done = int(saved.pop("n_done"))
         parts: dict[str, list[Array]] = {field: [value] for field, value in saved.items()}
@@ -129,7 +136,8 @@ class Job:
             size = max(int(pace.budget / seconds_each), self.ranks.size)
             self.block = range(n_done, n_items if n_done + 1.25 * size >= n_items else n_done + size)
             for field, value in compute(self.block).items():
-                parts.setdefault(field, []).append(value)
+                earlier = parts.get(field, [])
+                parts[field] = [sum(earlier, value)] if field in summed else [*earlier, value]
             pace.finish_step(len(self.block) * seconds_each)
             n_done, self.block = self.block.stop, None
             self.checkpoint.keep(name, {"n_done": n_done, **parts})
@@ -142,6 +150,12 @@ class Job:
         """This rank's part of a list of work."""
         parts, owner = assign(load, self.ranks.size, self.balance)
         return Parts(*(field[owner == self.ranks.rank] for field in parts))
+
+    def deal(self, n_items: int) -> range:
+        """This rank's part of a list in which neighbours cost alike: every so many, in turn (Liu et al. 2005)."""
+        if self.balance == "weighted":
+            return range(self.ranks.rank, n_items, self.ranks.size)
+        return self.ranks.part_of(n_items)
 
     def gather(self, items: Ints, results: Array) -> Array:
         """Every rank's results, one per item along the first axis, in the order of the items."""

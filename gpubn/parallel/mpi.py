@@ -13,7 +13,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from mpi4py import MPI
@@ -21,11 +21,12 @@ from mpi4py import MPI
 from gpubn.arrays import Array, offsets
 from gpubn.errors import GpubnError, InputError, describe
 from gpubn.parallel import signals
-from gpubn.parallel.ranks import Ranks, Value
+from gpubn.parallel.ranks import Operation, Ranks, Value
 
 PIECE_BYTES = 2**28  # MPI counts are 32-bit
 GRACE_SECONDS = 4.0  # how long a failed rank waits for the others to finish their step before it aborts them
 _SPIN_SECONDS = 1e-3
+_OPERATIONS = {"and": MPI.BAND, "max": MPI.MAX, "sum": MPI.SUM}
 _RELAYED = signals.STOP + signals.SAVE
 
 
@@ -142,10 +143,11 @@ class MpiRanks(Ranks):
                         self._comm.Bcast(piece, rank)
         return joined.view(array.dtype)
 
-    def combine(self, array: Array, operation: Literal["and", "max"]) -> Array:
+    def combine(self, array: Array, operation: Operation) -> Array:
+        array = np.ascontiguousarray(array)
         with self._exchange(array.nbytes):
-            for piece in _pieces(array):
-                self._comm.Allreduce(MPI.IN_PLACE, piece, MPI.BAND if operation == "and" else MPI.MAX)
+            for piece in _pieces(array.reshape(-1)):
+                self._comm.Allreduce(MPI.IN_PLACE, piece, _OPERATIONS[operation])
         return array
 
 

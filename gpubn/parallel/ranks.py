@@ -10,6 +10,7 @@ from gpubn.errors import SetupError
 from gpubn.parallel.launcher import launch
 
 Value = TypeVar("Value")
+Operation = Literal["and", "max", "sum"]  # sums are of integers, so that their order does not matter
 
 
 def usable_cores() -> frozenset[int]:
@@ -42,7 +43,7 @@ class Ranks:
         """Every rank's one-dimensional array, in rank order."""
         return array
 
-    def combine(self, array: Array, operation: Literal["and", "max"]) -> Array:
+    def combine(self, array: Array, operation: Operation) -> Array:
         """Reduce arrays of one shape, element by element. The argument may be overwritten."""
         return array
 

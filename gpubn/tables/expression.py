@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Floats
+from gpubn.arrays import Bools, Floats, Ints
 from gpubn.errors import InputError, some, warn
 from gpubn.tables.table import Table, check_finite
 
@@ -21,18 +21,16 @@ class Expression(NamedTuple):
     constants: list[str]
 
 
-def prepare_expression(table: Table, standardize: bool) -> Expression:
-    """Leave out the constant genes, with a warning, and give the others mean 0 and variance 1 if asked."""
-    m = table.values.shape[1]
+def order_by_name(names: Sequence[str]) -> Ints:
+    return np.array(sorted(range(len(names)), key=names.__getitem__))
+
+
+def check_numbers(table: Table, method: str) -> Bools:
+    """Refuse text and huge values, and flag the genes that vary."""
     if table.categorical.any():
         with_text = [table.names[gene] for gene in np.flatnonzero(table.categorical)]
         raise InputError(
-            f"Module networks need numbers, but these hold text: {some(with_text)}. Remove them, or check --variables."
-        )
-    if m < FEWEST_OBSERVATIONS:
-        raise InputError(
-            f"The table has {m} observations of {len(table.names):,} genes; module networks need at least "
-            f"{FEWEST_OBSERVATIONS}. Check --variables, or add observations."
+            f"{method} need numbers, but these hold text: {some(with_text)}. Remove them, or check --variables."
         )
     lowest, highest = (extreme.reduce(table.values, axis=1).astype(np.float64) for extreme in (np.fmin, np.fmax))
     if (huge := np.maximum(-lowest, highest) > LARGEST_VALUE).any():
@@ -40,7 +38,17 @@ def prepare_expression(table: Table, standardize: bool) -> Expression:
         raise InputError(
             f"{table.names[huge.argmax()]!r} has values beyond {LARGEST_VALUE:g}. Rescale them, or take logarithms."
         )
-    by_name, varies = np.array(sorted(range(len(table.names)), key=table.names.__getitem__)), lowest < highest
+    return lowest < highest
+
+
+def prepare_expression(table: Table, standardize: bool) -> Expression:
+    """Leave out the constant genes, with a warning, and give the others mean 0 and variance 1 if asked."""
+    m, by_name, varies = table.values.shape[1], order_by_name(table.names), check_numbers(table, "Module networks")
+    if m < FEWEST_OBSERVATIONS:
+        raise InputError(
+            f"The table has {m} observations of {len(table.names):,} genes; module networks need at least "
+            f"{FEWEST_OBSERVATIONS}. Check --variables, or add observations."
+        )
     kept, constants = by_name[varies[by_name]], [table.names[gene] for gene in by_name[~varies[by_name]]]
     if len(kept) < 2:
         raise InputError("Fewer than two genes vary between the observations. Check the file, and --variables.")

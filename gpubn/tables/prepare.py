@@ -10,6 +10,7 @@ from gpubn.arrays import MISSING, Array, Bools, Ints
 from gpubn.errors import InputError, some, warn
 from gpubn.tables.continuous import find_proportional
 from gpubn.tables.copies import find_copies
+from gpubn.tables.expression import order_by_name
 from gpubn.tables.levels import Coded
 
 
@@ -36,7 +37,7 @@ def prepare(
 
     `needed` variables are never set aside. Otherwise the first `preferred` one, or the first, stands for its copies.
     """
-    gaussian, by_name = coded.codes.dtype != np.uint8, np.array(sorted(range(len(names)), key=names.__getitem__))
+    gaussian, by_name = coded.codes.dtype != np.uint8, order_by_name(names)
     constant, used = by_name[coded.levels[by_name] < 2], by_name[coded.levels[by_name] >= 2]
     if needed[constant].any():
         flat = (names[variable] for variable in constant[needed[constant]])

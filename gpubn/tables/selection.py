@@ -22,13 +22,13 @@ def _chunks(table: Table) -> list[slice]:
     return [slice(first, first + step) for first in range(0, n_variables, step)]
 
 
-def _dense(values: Array) -> Array:
+def dense(values: Array) -> Array:
     return values if isinstance(values, np.ndarray) else values.toarray()
 
 
 def _variances(values: Array) -> Floats:
     """Of sorted values, so that neither their order nor their storage can break a tie by rounding."""
-    ordered = np.sort(_dense(values).astype(np.float64, order="C"), axis=1)
+    ordered = np.sort(dense(values).astype(np.float64, order="C"), axis=1)
     counts = np.maximum((ordered == ordered).sum(1, keepdims=True), 1)
     with np.errstate(invalid="ignore", over="ignore"):
         spread = (ordered - np.nansum(ordered, axis=1, keepdims=True) / counts) ** 2
@@ -55,7 +55,7 @@ def select_variables(table: Table, top_variable: int | None, needed: Ints | None
     check_memory(
         len(numbers) * n_rows * table.values.dtype.itemsize, f"A dense table of {len(numbers):,} variables", FEWER
     )
-    names, values = [table.names[number] for number in numbers], _dense(table.values[numbers])
+    names, values = [table.names[number] for number in numbers], dense(table.values[numbers])
     return dataclasses.replace(table, names=names, values=values, categorical=table.categorical[numbers]), numbers
 
 

@@ -181,6 +181,11 @@ def lowest_bit(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(0))
 
 
+@_operation(types.int64)
+def count_bits(context: Any, builder: Any, kinds: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
 @_operation(types.void)
 def clear_bits(context: Any, builder: Any, kinds: Any, array: Any, position: Any, bits: Any) -> Any:
     """Atomic, since threads clear bits in each other's rows."""
