@@ -3,7 +3,8 @@
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpubn.errors import InputError
@@ -65,6 +66,29 @@ def make_folder(folder: PathLike) -> None:
     except OSError as error:
         raise _cannot_write(folder, error) from None
     check_writable(_beside(Path(folder, "probe")))
+
+
+@contextlib.contextmanager
+def replacing_files(folder: PathLike, stale_patterns: Iterable[str]) -> Iterator[Path]:
+    """Yield a folder to write to, whose files move into `folder` only if the block succeeds.
+
+    Files that match a glob in `stale_patterns` belong to an earlier result, and go. All others stay.
+    """
+    make_folder(folder := Path(folder))
+    try:
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as name:
+            yield (staged := Path(name))
+            fresh = {path.relative_to(staged) for path in staged.rglob("*") if path.is_file()}
+            stale = {path.relative_to(folder) for pattern in stale_patterns for path in folder.glob(pattern)} - fresh
+            for path in sorted(fresh):
+                (folder / path).parent.mkdir(exist_ok=True)
+                (staged / path).replace(folder / path)
+            for path in stale:
+                (folder / path).unlink()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room in it."
+        ) from None
 
 
 def write_text(output: PathLike, text: str) -> None:

@@ -1,10 +1,8 @@
 """The folder that `gpubn modules` writes."""
 
-import tempfile
 from pathlib import Path
 
-from gpubn.errors import InputError
-from gpubn.files import PARTIAL, PathLike, make_folder
+from gpubn.files import PathLike, replacing_files
 from gpubn.results.lemon_tree_files import module_ids, write_lemon_tree_files
 from gpubn.results.module_figure import FigureOptions, draw_modules
 from gpubn.results.module_network import ModuleNetwork
@@ -22,23 +20,8 @@ _RUNS = "lemon-tree/cluster.[0-9]*.txt"
 
 def write_folder(network: ModuleNetwork, folder: PathLike, figures: FigureOptions | None) -> None:
     """Nothing in the folder changes until every file is complete. An earlier result's files go; all others stay."""
-    make_folder(folder := Path(folder))
-    try:
-        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as name:
-            staged = Path(name)
-            _write_files(network, staged, figures)
-            fresh = {path.relative_to(staged) for path in staged.rglob("*") if path.is_file()}
-            patterns = (*_ABOUT_THE_MODULES, _RUNS) if network.runs else _ABOUT_THE_MODULES
-            stale = {path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern)} - fresh
-            for path in sorted(fresh):
-                (folder / path).parent.mkdir(exist_ok=True)
-                (staged / path).replace(folder / path)
-            for path in stale:
-                (folder / path).unlink()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another folder, or make room in it."
-        ) from None
+    with replacing_files(folder, (*_ABOUT_THE_MODULES, _RUNS) if network.runs else _ABOUT_THE_MODULES) as staged:
+        _write_files(network, staged, figures)
 
 
 def _write_files(network: ModuleNetwork, folder: Path, figures: FigureOptions | None) -> None:
