@@ -45,7 +45,9 @@ def vote_columns(samples: list[str], classes: Sequence[str], votes: Ints) -> Col
     with np.errstate(invalid="ignore"):
         shares = votes / votes.sum(1, keepdims=True)
     predicted = [[*classes, "NA"][label] for label in winners(votes, tie_keys(samples))]
-    return {"sample": samples, "predicted": predicted} | dict(zip(map("votes_{}".format, classes), shares.T.tolist(), strict=True))
+    return {"sample": samples, "predicted": predicted} | dict(
+        zip(map("votes_{}".format, classes), shares.T.tolist(), strict=True)
+    )
 
 
 @dataclass(frozen=True, eq=False)

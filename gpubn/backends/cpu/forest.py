@@ -1,6 +1,6 @@
 """Classification trees, grown without sorting.
 
-Each gene is ranked once. At a node, the members go into lists by their rank and set a bit for it, and walking the set
+Each gene is ranked once. At a node, the members go into a slot by their rank and set a bit for it, and walking the set
 bits visits them in order. Nothing in a tree costs time in proportion to the number of genes.
 """
 
@@ -29,13 +29,17 @@ class Room(NamedTuple):
     end: Ints
     drawn: Ints  # [mtry]
     mark: Array  # [gene], int32: 0, except for the genes at hand
-    head: Ints  # [rank]: the last member with it, or -1
-    earlier: Ints  # [member]: the one before with its rank
+    row: Array  # [sample]: one gene's ranks, if some samples are synthetic
+    packed: Ints  # [sample]: its weight, and that again from bit 32 if it is of the second class
+    slot: Ints  # [rank]: of two classes, the members' `packed` sum; of more, the last member + 1
+    earlier: Ints  # [member]: the slot before it came
     bits: Ints  # the ranks in use
-    words: Ints  # the words of `bits` in use
+    groups: Ints  # the words of `bits` in use
+    words: Ints  # the same as a list
     totals: Ints  # [class]
     left: Ints  # [class]
-    inverse: Floats  # [weight]
+    inverse: Floats  # [weight]; NaN for 0, so that a cut with an empty side never wins
+    scores: Floats  # [rank]
     pool: Ints
 
 
@@ -65,7 +69,7 @@ def _draw_samples(training: Training, room: Room) -> int:
             if not training.replace:
                 room.pool[at], first = room.pool[first], first + 1
     for sample in range(n):
-        drawn = room.weight[sample] > 0
+        drawn, room.packed[sample] = room.weight[sample] > 0, room.weight[sample] * (1 + (training.label[sample] << 32))
         room.members[n_in if drawn else n - 1 - n_out] = sample
         n_in, n_out = n_in + drawn, n_out + 1 - drawn
     return n_in
@@ -83,43 +87,107 @@ def _draw_genes(room: Room) -> None:
 
 
 @inline
-def _best_gap(
-    training: Training, ranks: Array, room: Room, gene: int, members: Ints, weight: int, squares: int, best: float
-) -> tuple[float, int]:
-    """If the gene has a split that scores above `best`: that score, and the lowest rank on its right."""
-    head, earlier, bits, words, left, totals = room.head, room.earlier, room.bits, room.words, room.left, room.totals
-    only_word, row = 0, ranks[gene]
-    for member in members:
-        rank = row[_source(room, gene, member, len(row))]
-        earlier[np.uint64(member)], head[rank] = head[rank], member
+def _file_members(room: Room, row: Array, members: Ints, binary: bool) -> int:
+    """Put the members in the slots of their ranks, and list the words of `bits` in use. Returns their number."""
+    slot, bits, only_word, n_words = room.slot, room.bits, 0, 0
+    for i in range(len(members)):
+        member = members[i]
+        rank = row[np.uint64(member)]
+        if binary:
+            slot[rank] += room.packed[np.uint64(member)]
+        else:
+            room.earlier[np.uint64(member)], slot[rank] = slot[rank], member + 1
         if len(bits) == 1:  # in a register
             only_word |= 1 << rank
         else:
             bits[rank >> 6] |= 1 << (rank & 63)
-            words[rank >> 12] |= 1 << (rank >> 6 & 63)
+            room.groups[rank >> 12] |= 1 << (rank >> 6 & 63)
     if len(bits) == 1:
-        bits[0], words[0] = only_word, 1
+        bits[0] = only_word
+        return 1
+    for group in range(len(room.groups)):
+        used, room.groups[group] = room.groups[group], 0
+        while used:
+            room.words[n_words], n_words, used = 64 * group + lowest_bit(used), n_words + 1, used & (used - 1)
+    return n_words
+
+
+@inline
+def _scan_two_classes(room: Room, n_words: int, weight: int) -> float:
+    """Score the cut after each rank, empty the slots, and return the best score.
+
+    With p of a side's weight W in the second class, its purity is 2 p² / W + W - 2 p. The score is the part that varies.
+    """
+    slot, inverse, second, sums, best = room.slot, room.inverse, room.totals[1], 0, -1.0
+    for i in range(n_words):
+        word = room.words[i]
+        used, room.bits[np.uint64(word)] = room.bits[np.uint64(word)], 0
+        while used:
+            at, used = np.uint64(64 * word + lowest_bit(used)), used & (used - 1)
+            sums, slot[at] = sums + slot[at], 0
+            on_left, p = sums & 0xFFFFFFFF, sums >> 32
+            score = p * p * inverse[np.uint64(on_left)] + (second - p) ** 2 * inverse[np.uint64(weight - on_left)]
+            room.scores[at], best = score, score if score > best else best
+    return best
+
+
+@inline
+def _scan(room: Room, labels: Ints, n_words: int, weight: int, squares: int) -> float:
+    """The same for more classes, whose score is the purity itself."""
+    slot, left, totals, best, on_left, left_squares, right_squares = (
+        room.slot,
+        room.left,
+        room.totals,
+        -1.0,
+        0,
+        0,
+        squares,
+    )
     for label in range(len(left)):
         left[label] = 0
+    for i in range(n_words):
+        word = room.words[i]
+        used, room.bits[np.uint64(word)] = room.bits[np.uint64(word)], 0
+        while used:
+            at, used = np.uint64(64 * word + lowest_bit(used)), used & (used - 1)
+            link, slot[at] = slot[at], 0
+            while link:
+                label, w = np.uint64(labels[np.uint64(link - 1)]), room.weight[np.uint64(link - 1)]
+                step = w * (2 * left[label] + w)
+                left_squares, right_squares = left_squares + step, right_squares + step - 2 * w * totals[label]
+                left[label], on_left, link = left[label] + w, on_left + w, room.earlier[np.uint64(link - 1)]
+            score = left_squares * room.inverse[np.uint64(on_left)]
+            score += right_squares * room.inverse[np.uint64(weight - on_left)]
+            room.scores[at], best = score, score if score > best else best
+    return best
 
-    gap, on_left, left_squares, right_squares = -1, 0, 0, squares
-    for group in range(len(words)):
-        while words[group]:
-            word = 64 * group + lowest_bit(words[group])
-            used, bits[word], words[group] = bits[word], 0, words[group] & (words[group] - 1)
-            while used:
-                at, used = np.uint64(64 * word + lowest_bit(used)), used & (used - 1)
-                score = left_squares * room.inverse[np.uint64(on_left)]
-                score += right_squares * room.inverse[np.uint64(weight - on_left)]
-                if score > best and on_left:
-                    best, gap = score, np.int64(at)
-                member, head[at] = head[at], -1
-                while member >= 0:
-                    label, w = np.uint64(training.label[np.uint64(member)]), room.weight[np.uint64(member)]
-                    step = w * (2 * left[label] + w)
-                    left_squares, right_squares = left_squares + step, right_squares + step - 2 * w * totals[label]
-                    left[label], on_left, member = left[label] + w, on_left + w, earlier[np.uint64(member)]
-    return best, gap
+
+@routine
+def _best_split(
+    labels: Ints, ranks: Array, room: Room, members: Ints, weight: int, squares: int
+) -> tuple[float, int, int]:
+    """The best purity, its gene, and the last rank on the left. A side's purity is sum(class weight²) / its weight.
+
+    Genes come in random order, so keeping the first best breaks their ties fairly.
+    """
+    best, purity, best_gene, gap, drawn, binary = -1.0, 0.0, LEAF, 0, room.drawn, len(room.totals) == 2
+    _draw_genes(room)
+    for i in range(len(drawn)):
+        prefetch(ranks, drawn[min(i + _AHEAD, len(drawn) - 1)] * ranks.shape[1])
+        row = ranks[np.uint64(drawn[i])]
+        if len(labels) > len(row):
+            for member in members:
+                room.row[member] = row[_source(room, drawn[i], member, len(row))]
+            row = room.row
+        n_words = _file_members(room, row, members, binary)
+        score = _scan_two_classes(room, n_words, weight) if binary else _scan(room, labels, n_words, weight, squares)
+        if score > best:
+            best, best_gene, purity = score, drawn[i], 2 * (score - room.totals[1]) + weight if binary else score
+            for member in members:
+                gap = np.int64(row[member]) if room.scores[row[member]] == best else gap
+            if purity > weight - 1e-6:  # both sides are pure
+                break
+    return purity, best_gene, gap
 
 
 @inline
@@ -128,7 +196,7 @@ def _partition(values: Floats, ranks: Array, room: Room, gene: int, gap: int, me
     n_left, low, high = 0, -np.inf, np.inf
     for i in range(len(members)):
         source = _source(room, gene, members[i], values.shape[1])
-        if ranks[gene, source] < gap:
+        if ranks[gene, source] <= gap:
             members[i], members[n_left], n_left = members[n_left], members[i], n_left + 1
             low = max(low, values[gene, source])
         else:
@@ -150,19 +218,13 @@ def _grow(training: Training, values: Floats, ranks: Array, room: Room, trees: T
             weight, squares = weight + total, squares + total * total
         best, best_gene, best_gap = -1.0, LEAF, 0
         if squares < weight * weight and len(members) > training.node_size:
-            _draw_genes(room)  # in random order, so keeping the first best breaks ties fairly
-            for i in range(len(room.drawn)):
-                prefetch(ranks, room.drawn[min(i + _AHEAD, len(room.drawn) - 1)] * ranks.shape[1])
-                best, gap = _best_gap(training, ranks, room, room.drawn[i], members, weight, squares, best)
-                if gap >= 0:
-                    best_gene, best_gap = room.drawn[i], gap
-                    if best > weight - 1e-6:  # both sides are pure
-                        break
+            best, best_gene, best_gap = _best_split(training.label, ranks, room, members, weight, squares)
         trees.gene[at + node] = best_gene
         if best_gene == LEAF:
             heaviest = -1.0
             for label in range(len(totals)):
-                if (lifted := totals[label] + _below(room, 2**30) / 2**30) > heaviest:
+                lifted = totals[label] + _below(room, 2**30) / 2**30  # ties fall by chance
+                if lifted > heaviest:
                     heaviest, trees.target[at + node] = lifted, label
         else:
             n_left, trees.threshold[at + node] = _partition(values, ranks, room, best_gene, best_gap, members)
@@ -177,7 +239,9 @@ def _grow(training: Training, values: Floats, ranks: Array, room: Room, trees: T
 @inline
 def _step(values: Floats, room: Room, trees: Trees, at: int, node: int, sample: int) -> int:
     gene = trees.gene[node]
-    return at + trees.target[node] + (values[gene, _source(room, gene, sample, values.shape[1])] > trees.threshold[node])
+    return (
+        at + trees.target[node] + (values[gene, _source(room, gene, sample, values.shape[1])] > trees.threshold[node])
+    )
 
 
 @routine
@@ -235,7 +299,8 @@ def count_pairs(leaf: Ints, counts: Ints, first: int, end: int) -> None:
     for sample in range(first, end):
         both, same = counts[0, sample], counts[1, sample]
         for leaves in leaf:
-            if (own := leaves[sample]) != IN_BAG:
+            own = leaves[sample]
+            if own != IN_BAG:
                 for other in range(len(both)):
                     both[other] += leaves[other] != IN_BAG
                     same[other] += leaves[other] == own
@@ -261,10 +326,15 @@ class CpuForest:
         if not hasattr(self._per_thread, "room"):
             (n_genes, n_real), n, n_classes = self.values.shape, len(self.training.label), self.training.n_classes
             sizes = {"key": 2, "first": 2 * n, "end": 2 * n, "drawn": self.training.mtry}
-            sizes |= {"bits": -(-n_real // 64), "words": -(-n_real // 4096), "totals": n_classes, "left": n_classes}
+            sizes |= {"bits": -(-n_real // 64), "groups": -(-n_real // 4096), "totals": n_classes, "left": n_classes}
             room = Room(*(np.zeros(sizes.get(name, n), np.int64) for name in Room._fields))
-            inverse = 1 / np.maximum(np.arange(n + 1), 1)
-            self._per_thread.room = room._replace(mark=np.zeros(n_genes, np.int32), head=room.head - 1, inverse=inverse)
+            inverse = np.append(np.nan, 1 / np.arange(1, n + 1))
+            self._per_thread.room = room._replace(
+                mark=np.zeros(n_genes, np.int32),
+                inverse=inverse,
+                scores=np.zeros(n),
+                row=np.zeros(n, self._ranks.dtype),
+            )
         return self._per_thread.room
 
     def grow(self, keys: Bits) -> Growth:

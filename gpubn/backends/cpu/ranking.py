@@ -31,7 +31,9 @@ def new_room(n_genes: int) -> Room:
     n_buckets = n_genes // 4 * 2 + 2
     bucket, start, twice_rank = (np.zeros(size, np.uint32) for size in (n_genes, n_buckets + 2, n_genes))
     keys, grouped, stack = (np.full(size, _ABSENT) for size in (n_genes, n_genes + WIDTH, 128))
-    return Room(keys, bucket, start, grouped, twice_rank, stack, np.zeros((1 << (n_genes // 8).bit_length(), 2), np.int64))
+    return Room(
+        keys, bucket, start, grouped, twice_rank, stack, np.zeros((1 << (n_genes // 8).bit_length(), 2), np.int64)
+    )
 
 
 @kernel
@@ -117,7 +119,7 @@ def _rank(room: Room) -> None:
         if high - low <= WIDTH:
             room.twice_rank[gene] = 2 * low + 1 + _balance(grouped, low, key)
             continue
-        slot = np.uint64((key ^ key >> 32) * _SCATTER >> 48 & len(seen) - 1)
+        slot = np.uint64((key + (key >> 29)) * _SCATTER >> 48 & len(seen) - 1)
         if key != seen[slot, 0] and key != _ABSENT:
             if high - low <= CROWDED:
                 twice_rank = 2 * low + 1
