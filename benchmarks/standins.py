@@ -52,3 +52,24 @@ def make(name: str, seed: int = 0) -> np.ndarray:
     if name in COMPENDIA:
         return compendium(*COMPENDIA[name], seed, **(FEW_HUBS if name == "D5" else {}))
     return linear_gaussian(30_000, 10_000, EDGE_PROBABILITY[name], seed)
+
+
+def planted_modules(
+    n: int, n_modules: int, m: int, n_regulators: int, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Uneven modules with unit noise, each under a tree of three regulators from earlier modules.
+
+    Returns the values, each gene's module, and the candidate regulators.
+    """
+    rng = np.random.default_rng(seed)
+    sizes = 1 + rng.multinomial(n - n_modules, rng.dirichlet(np.full(n_modules, 0.7)))
+    module, x = np.repeat(np.arange(n_modules), sizes), rng.normal(size=(n, m))
+    regulators = np.sort(rng.choice(n, n_regulators, replace=False))
+    for k in range(n_modules):
+        earlier = regulators[module[regulators] < k]
+        if len(earlier) < 3:
+            x[module == k] += rng.normal(size=m)
+        else:
+            root, left, right = (row > np.median(row) for row in x[rng.choice(earlier, 3, replace=False)])
+            x[module == k] += rng.permutation([-1.5, -0.5, 0.5, 1.5])[np.where(root, 2 + right, left)]
+    return x, module, regulators

@@ -15,6 +15,7 @@ from gpubn.options import check_between, check_choice, check_whole
 from gpubn.parallel.job import Job
 from gpubn.problem import Problem, check_pc_memory, pose
 from gpubn.results.network import Edge, Network
+from gpubn.selection.shortlist import read_selection
 from gpubn.summary import summarize, where
 from gpubn.tables.levels import MAX_LEVELS
 from gpubn.tables.load import load_table
@@ -41,6 +42,8 @@ def learn(
     header: options.Header | None = None,
     missing: Sequence[str] | None = None,
     layer: str | None = None,
+    select: Any = None,
+    top: int | None = None,
     top_variable: int | None = None,
     device: options.Device = "auto",
     threads: int | None = None,
@@ -71,6 +74,8 @@ def learn(
         header: Whether a text file's first row names the columns. Needed only if that row looks like values.
         missing: The cells of a text file that mark a missing value, in place of the usual ones.
         layer: The matrix of an AnnData object to use in place of X; "raw" is its `raw`.
+        select: Keep only these variables: names, a `RankProduct`, a `RandomForest`, or the file of any of those.
+        top: With `select`, keep this many: the first of a list, or the best of a result.
         top_variable: Keep only this many numeric variables, those with the most variance.
         device: "auto" takes a GPU if there is one; "cuda" never falls back.
         threads: CPU threads per rank. By default, the rank's share of the node's cores.
@@ -100,9 +105,20 @@ def learn(
         def read() -> Problem:
             table = load_table(data, variables, header, missing, place.threads, layer)
             priors = read_priors(table.names, require, forbid, tiers, regulators)
+            selected = read_selection(select, top, table.names)
             with job.phase("encode"):
                 return pose(
-                    table, priors, targets, top_variable, test, discretize, bins, keep_copies, algorithm == "gs", place
+                    table,
+                    priors,
+                    targets,
+                    selected,
+                    top_variable,
+                    test,
+                    discretize,
+                    bins,
+                    keep_copies,
+                    algorithm == "gs",
+                    place,
                 )
 
         with job.phase("read"):

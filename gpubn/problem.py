@@ -47,6 +47,7 @@ def pose(
     table: Table,
     priors: Priors,
     target: Sequence[str],
+    selected: Ints | None,
     top_variable: int | None,
     test: options.Test,
     discretize: options.Discretization | None,
@@ -57,7 +58,7 @@ def pose(
 ) -> Problem:
     wanted = number_names(target, table.names, "--target")
     needed = np.concatenate([wanted, priors.required.rows, priors.required.members])
-    table, numbers = select_variables(table, top_variable, needed)
+    table, numbers = select_variables(table, top_variable, needed, selected)
     priors, test = priors.take(numbers), choose_test(table, discretize is not None) if test == "auto" else test
     gaussian = test in options.GAUSSIAN_TESTS
     if gaussian and discretize:

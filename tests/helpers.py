@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pytest
 
 import gpubn
 from gpubn.options import Algorithm
+from gpubn.parallel import checkpoint, job
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("GPUBN_SHARED", ROOT.parent / "shared"))
@@ -48,6 +50,19 @@ def assert_clear_error(done, *phrases):
     assert done.stderr.count("Error:") == 1, done.stderr
     for phrase in phrases:
         assert phrase in done.stderr
+
+
+def every_saved_state(call, folder, at_least):
+    """Run `call(checkpoint=..., ...)` in the shortest steps, then put each state that it saved back in turn."""
+    states, save = [], checkpoint.Checkpoint.save
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(job, "STEP_SECONDS", 1e-6)
+        patch.setattr(checkpoint.Checkpoint, "save", lambda self: save(self) and states.append(self.path.read_bytes()))
+        call(checkpoint=folder, checkpoint_interval=1e-9)
+    assert len(states) >= at_least
+    for state in states[:: len(states) // at_least]:
+        (folder / checkpoint.FILE_NAME).write_bytes(state)
+        yield state
 
 
 def related_codes(levels, n_rows, seed, missing=0.0):

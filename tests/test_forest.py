@@ -1,17 +1,17 @@
 """Random forests against R's figures, against their definition, and through their files."""
 
+import functools
 import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GPUBN, ROOT, assert_clear_error, mpiexec, run
+from helpers import GPUBN, ROOT, assert_clear_error, every_saved_state, mpiexec, run
 
 import gpubn
 from gpubn.backends.cpu.forest import CpuForest
 from gpubn.backends.forest_types import IN_BAG, LEAF
-from gpubn.parallel import checkpoint, job
 from gpubn.parallel.streams import keys_for
 from gpubn.selection.forest import plan_training
 
@@ -172,16 +172,10 @@ def test_a_stored_forest_opens_and_a_damaged_one_is_refused(tmp_path):
             gpubn.load_forest(path)
 
 
-def test_resumes_from_any_step(tmp_path, monkeypatch):
-    options, states, save = {"trees": 30, "proximity": True}, [], checkpoint.Checkpoint.save
-    with monkeypatch.context() as patch:
-        patch.setattr(job, "STEP_SECONDS", 1e-5)
-        patch.setattr(checkpoint.Checkpoint, "save", lambda self: save(self) and states.append(self.path.read_bytes()))
-        grow(*three_classes(), **options, checkpoint=tmp_path, checkpoint_interval=1e-9)
-    (tmp_path / checkpoint.FILE_NAME).write_bytes(states[10])
-    assert str(grow(*three_classes(), **options, checkpoint=tmp_path).tables) == str(
-        grow(*three_classes(), **options).tables
-    )
+def test_every_saved_state_resumes(tmp_path):
+    call = functools.partial(grow, *three_classes(), trees=20, proximity=True)
+    for _ in every_saved_state(call, tmp_path, at_least=5):
+        assert str(call(checkpoint=tmp_path).tables) == str(call().tables)
 
 
 @pytest.mark.parametrize("n_ranks", [1, 2, 3])

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GPUBN, assert_clear_error, mpiexec, run
+from helpers import GPUBN, assert_clear_error, every_saved_state, mpiexec, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare, rankdata
@@ -14,7 +14,6 @@ import gpubn
 from gpubn.backends.cpu.ranking import CpuRankSums, shuffle
 from gpubn.backends.cuda.ranking import CudaRankSums
 from gpubn.backends.ranking import Comparisons
-from gpubn.parallel import checkpoint, job
 from gpubn.parallel.streams import keys_for
 from gpubn.selection.rank_product import compare, count_null, mean_terms, significance_of
 from gpubn.tables.classes import read_labels
@@ -236,16 +235,14 @@ def test_any_class_file_is_read_or_refused(tmp_path_factory, pieces):
         assert path.name in str(error)
 
 
-def test_resumes_from_any_step(planted, tmp_path, monkeypatch):
-    expected, states, save = rank(*planted, permutations=40).table, [], checkpoint.Checkpoint.save
-    with monkeypatch.context() as patch:
-        patch.setattr(job, "STEP_SECONDS", 1e-5)
-        patch.setattr(checkpoint.Checkpoint, "save", lambda self: save(self) and states.append(self.path.read_bytes()))
-        rank(*planted, permutations=40, checkpoint=tmp_path, checkpoint_interval=1e-9)
-    assert len(states) > 30 and len(states[0]) == len(states[-1])
-    (tmp_path / checkpoint.FILE_NAME).write_bytes(states[10])
-    resumed = rank(*planted, permutations=40, checkpoint=tmp_path, device="cuda")
-    assert resumed.table.equals(expected) and 0 < resumed.summary["tests"] < 40 * 16
+def test_every_saved_state_resumes(planted, tmp_path):
+    expected, sizes, n_tests = rank(*planted, permutations=30).table, set(), []
+    for state in every_saved_state(lambda **saving: rank(*planted, permutations=30, **saving), tmp_path, at_least=5):
+        resumed = rank(*planted, permutations=30, checkpoint=tmp_path)
+        assert resumed.table.equals(expected)
+        sizes.add(len(state))
+        n_tests.append(resumed.summary["tests"])
+    assert len(sizes) == 1 and (np.diff(n_tests) < 0).all()
 
 
 @pytest.mark.parametrize("n_ranks", [1, 2, 3])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from gpubn.arrays import Array, Floats, Ints
+from gpubn.arrays import Array, Bools, Floats, Ints
 
 COUNT, SUM, SQUARES, SCORE = range(4)  # the rows of an array of blocks
 N_BINS = 8  # per regulator, for the coarse bound
@@ -37,6 +37,14 @@ class Nodes(NamedTuple):
     @property
     def sizes(self) -> Ints:
         return self.end - self.first
+
+
+class Leaves(NamedTuple):
+    """Nodes that may be split."""
+
+    sums: Floats  # [module, count or sum or squares, observation]
+    module: Ints  # [leaf], int64
+    holds: Bools  # [leaf, observation]
 
 
 class SplitValues(NamedTuple):

@@ -44,6 +44,8 @@ def learn(
     header: shared.Header = None,
     missing: shared.Missing = None,
     layer: shared.Layer = None,
+    select: shared.Select = None,
+    top: shared.Top = None,
     top_variable: shared.TopVariable = None,
     device: shared.Device = "auto",
     threads: shared.Threads = None,
@@ -59,7 +61,7 @@ def learn(
 
     with shared.launched_ranks() as ranks:
         if ranks.rank == 0:
-            check_writable(*output, summary, inputs=(data, require, forbid, tiers, regulators))
+            check_writable(*output, summary, inputs=(data, require, forbid, tiers, regulators, select))
             for path in output:
                 writer_for(path)
         network = gpubn.learn(**shared.keywords(gpubn.learn, flags), comm=ranks)

@@ -3,23 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import gpubn
 from gpubn import options
 from gpubn.cli import shared
 from gpubn.files import check_writable, make_folder
 
-_clustering, _consensus, _trees, _splits, _prior, _output = map(
-    shared.panel, ("GaneSH clustering", "Consensus", "Trees", "Splits", "Prior of a block", "Output")
+_clustering, _consensus, _trees, _splits, _segal, _prior, _output = map(
+    shared.panel, ("GaneSH clustering", "Consensus", "Trees", "Splits", "Segal's method", "Prior of a block", "Output")
 )
 
 
 def modules(
-    data: Annotated[
-        Path, Argument(help="An expression matrix with a gene in each row, in any format that learn reads.")
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.", metavar="DIR")],
+    data: shared.Matrix,
+    output: shared.Folder,
     method: Annotated[options.Method, Option(help="The method.")] = "lemon-tree",
     regulators: Annotated[Path | None, Option(help="The candidates, one per line. By default, all genes.")] = None,
     genes: Annotated[Path | None, Option(help="The genes to cluster, one per line. By default, all.")] = None,
@@ -28,7 +26,7 @@ def modules(
         list[Path] | None, Option(help="Skip GaneSH: a cluster file, or a list of them. Repeatable.", metavar="FILE")
     ] = None,
     stop_after: Annotated[options.Stage, Option(help="The last stage to run.")] = "regulators",
-    seed: Annotated[int, Option(help="The same seed gives the same files.")] = 0,
+    seed: shared.Seed = 0,
     standardize: Annotated[bool, Option(help="Give each gene mean 0 and variance 1.")] = True,
     runs: Annotated[int, _clustering("Independent runs.")] = 10,
     steps: Annotated[int, _clustering("Steps per run, after the first.")] = 100,
@@ -50,6 +48,11 @@ def modules(
     splits: Annotated[int, _splits("Weighted draws per node, and as many uniform ones.")] = 10,
     max_beta: Annotated[float, _splits("Discard an imperfect split that is steeper than this.")] = 20.0 * 2**20,
     discard_perfect_splits: Annotated[bool, _splits("As Lemon-Tree does.", "--discard-perfect-splits")] = False,
+    n_modules: Annotated[int | None, _segal("The number of modules, unless --modules gives a start.")] = None,
+    max_splits: Annotated[int, _segal("The most splits of a tree.")] = 10,
+    min_leaf: Annotated[int, _segal("The fewest observations of a leaf.")] = 5,
+    max_rounds: Annotated[int, _segal("The most rounds of structure search and reassignment.")] = 50,
+    cache: Annotated[bool, _segal("Keep the gains of unchanged modules. --no-cache exists for comparison.")] = True,
     prior_mu: Annotated[float, _prior("The mean.")] = 0.0,
     prior_lambda: Annotated[float, _prior("The weight of that mean, in cells.")] = 0.1,
     prior_alpha: Annotated[float, _prior("The shape of the precision.")] = 0.1,
@@ -67,6 +70,8 @@ def modules(
     header: shared.Header = None,
     missing: shared.Missing = None,
     layer: shared.Layer = None,
+    select: shared.Select = None,
+    top: shared.Top = None,
     top_variable: shared.TopVariable = None,
     device: shared.Device = "auto",
     threads: shared.Threads = None,
@@ -88,7 +93,7 @@ def modules(
             looks |= {name: dict(read_pairs(flags[name], ())) if flags[name] else {} for name in ("names", "colors")}
             FigureOptions(**looks)
             make_folder(output)
-            check_writable(*(output / name for name in TABLES), summary, inputs=(data, regulators, genes))
+            check_writable(*(output / name for name in TABLES), summary, inputs=(data, regulators, genes, select))
         network = gpubn.learn_modules(**shared.keywords(gpubn.learn_modules, flags), comm=ranks)
         if ranks.rank == 0:
             network.save(output, figures=figures, **looks)

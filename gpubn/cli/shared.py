@@ -39,6 +39,8 @@ Missing = Annotated[
     ),
 ]
 Layer = Annotated[str | None, _input("The matrix of an .h5ad file to use in place of X: a layer, or raw.")]
+Select = Annotated[Path | None, _input("Keep only these genes: a list, or what rank-product or forest wrote.")]
+Top = Annotated[int | None, _input("With --select, keep this many: the first or the best.")]
 TopVariable = Annotated[int | None, _input("Keep only this many variables, those with the most variance.")]
 
 Device = Annotated[options.Device, _running("auto takes a GPU if there is one; cuda never falls back.")]

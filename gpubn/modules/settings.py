@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpubn.errors import InputError
 from gpubn.options import MergeScore, check_between, check_choice, check_whole
 
-GANESH_STREAMS, TREE_STREAMS, SPLIT_STREAMS = range(3)  # below the seed
+GANESH_STREAMS, TREE_STREAMS, SPLIT_STREAMS, START_STREAMS = range(4)  # below the seed
+MOST_MODULES = 4000  # the first assignment holds a distance for each pair of three times as many clusters
 
 
 @dataclass(frozen=True)
@@ -73,3 +75,25 @@ class SplitSettings:
     def __post_init__(self) -> None:
         check_whole("splits", self.splits, 1)
         check_between("max_beta", self.max_beta, 0, math.inf)
+
+
+class LemonTreeSettings(NamedTuple):
+    ganesh: GaneshSettings
+    consensus: ConsensusSettings
+    trees: TreeSettings
+    splits: SplitSettings
+
+
+@dataclass(frozen=True)
+class SegalSettings:
+    n_modules: int | None
+    max_splits: int = 10
+    min_leaf: int = 5
+    max_rounds: int = 50
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        check_whole("n_modules", self.n_modules, 1, MOST_MODULES, optional=True)
+        check_whole("max_splits", self.max_splits, 1)
+        check_whole("min_leaf", self.min_leaf, 1)
+        check_whole("max_rounds", self.max_rounds, 1)

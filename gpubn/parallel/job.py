@@ -127,7 +127,7 @@ class Job:
         compute: Callable[[range], Record],
         summed: Collection[str] = (),
     ) -> Record:
-        """Run through items in blocks of one step each. The blocks' arrays are concatenated, unless they are `summed`."""
+        """Run through items in blocks of one step each. Their arrays are concatenated, unless they are `summed`."""
         saved = self.checkpoint.recall(name) or {"n_done": np.array(0)}
         n_done = int(saved.pop("n_done"))
         parts: dict[str, list[Array]] = {field: [value] for field, value in saved.items()}
@@ -156,6 +156,16 @@ class Job:
         if self.balance == "weighted":
             return range(self.ranks.rank, n_items, self.ranks.size)
         return self.ranks.part_of(n_items)
+
+    def collect(self, results: Array) -> Array:
+        """Every rank's results for the items that `deal` gave it, in the order of the items."""
+        joined = self.ranks.concatenate(results.ravel()).reshape(-1, *results.shape[1:])
+        if self.balance != "weighted" or self.ranks.size == 1:
+            return joined
+        ordered = np.empty_like(joined)
+        for rank, part in enumerate(np.array_split(joined, self.ranks.size)):
+            ordered[rank :: self.ranks.size] = part
+        return ordered
 
     def gather(self, items: Ints, results: Array) -> Array:
         """Every rank's results, one per item along the first axis, in the order of the items."""

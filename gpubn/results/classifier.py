@@ -67,7 +67,7 @@ class Classifier:
     def predict(self, data: Any, **reading: Any) -> "pd.DataFrame":
         """Columns `sample`, `predicted`, and the share of votes for each class. Genes are matched by name.
 
-        `data` takes the forms that `random_forest` does, with its keywords `variables`, `header`, `missing` and `layer`.
+        `data` takes the forms that `random_forest` does, and its `variables`, `header`, `missing` and `layer`.
         """
         return as_frame(self.vote(data, **reading))
 

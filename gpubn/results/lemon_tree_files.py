@@ -9,7 +9,7 @@ import numpy as np
 
 from gpubn.arrays import Bools, Floats
 from gpubn.results.module_network import ModuleNetwork, Regulation
-from gpubn.results.trees import UNIFORM, WEIGHTED
+from gpubn.results.trees import UNIFORM
 
 
 def module_ids(network: ModuleNetwork) -> list[str]:
@@ -64,6 +64,7 @@ def _xml(network: ModuleNetwork, regulation: Regulation, ids: list[str]) -> Iter
         np.array([*map(str, range(forest.order.shape[1]))], object),
         np.cumsum(forest.middle < forest.end) - 1,
     )
+    tags = ("Regulator", "RandomRegulator")[: splits.score.shape[1]]
     yield "<?xml version='1.0' encoding='iso-8859-1'?>\n<ModuleNetwork>\n"
     for module, module_id in enumerate(ids):
         lines = [f'<Module id="{module_id}"><RegulationTrees>']
@@ -75,7 +76,7 @@ def _xml(network: ModuleNetwork, regulation: Regulation, ids: list[str]) -> Iter
                 held = ";".join(numerals[np.sort(forest.order[tree, forest.first[node] : forest.end[node]])].tolist())
                 lines += ["</TreeNode>"] * (n_open - depth)
                 lines.append(f'<TreeNode numChildren="{2 * inner}" score="{forest.score[node]:.12g}" condSet="{held}">')
-                for tag, draws in (("Regulator", WEIGHTED), ("RandomRegulator", UNIFORM)) if inner else ():
+                for draws, tag in enumerate(tags if inner else ()):
                     drawn = zip(*(field[split_of[node], draws].tolist() for field in splits), strict=True)
                     lines += [
                         f'<{tag} name={names[r]} entropy="{score:.12g}" splitValue="{value!r}"></{tag}>'

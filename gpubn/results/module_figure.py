@@ -123,6 +123,7 @@ def _draw(
         font_weight="bold",
     )
     note = "Nodes name their most drawn regulator. Regulators in bold beat every random score."
+    note = note if regulation.sampled else "A node sends the lower values of its regulator to the left."
     canvas.add("text", note, x=_LEFT, y=42, fill="#555")
     canvas.heat_map(_RAMP.T, _LEFT + canvas.width + 6, 16, 120, 10)
     for at, anchor, value in ((6, "start", centre - SATURATION * spread), (126, "end", centre + SATURATION * spread)):

@@ -23,6 +23,11 @@ class Regulation(NamedTuple):
     forest: Forest
     splits: Splits
 
+    @property
+    def sampled(self) -> bool:
+        """By the Lemon-Tree method. Segal's has one split per node, whose score is its gain, and no random ones."""
+        return self.splits.score.shape[1] > 1
+
 
 class Scores(NamedTuple):
     """An entry for each regulator that a module drew: by module, and the best first."""
@@ -81,16 +86,21 @@ class ModuleNetwork:
 
     @functools.cached_property
     def _scores(self) -> list[Scores]:
-        """A draw at a node with N of the m observations adds (N / m) exp(score / N) to its regulator."""
+        """A draw at a node with N of the m observations adds (N / m) exp(score / N) to its regulator.
+
+        One of Segal's splits adds its gain.
+        """
         if not self.regulation:
             raise InputError("This run stopped after clustering, so it has no regulators.")
         candidates, forest, splits = self.regulation
         inner = forest.middle < forest.end
-        sizes, module = (forest.end - forest.first)[inner, None], forest.module[forest.tree[inner], None]
+        sizes, module = (forest.end - forest.first)[inner, None, None], forest.module[forest.tree[inner], None, None]
         found = []
         for draws in (WEIGHTED, UNIFORM):
-            pairs, at = np.unique(module << 32 | candidates[splits.regulator[:, draws]], return_inverse=True)
-            shares = sizes / forest.order.shape[1] * np.exp(splits.score[:, draws] / sizes)
+            regulators, shares = splits.regulator[:, draws : draws + 1], splits.score[:, draws : draws + 1]
+            pairs, at = np.unique(module << 32 | candidates[regulators], return_inverse=True)
+            if self.regulation.sampled:
+                shares = sizes / forest.order.shape[1] * np.exp(shares / sizes)
             sums = np.bincount(at.ravel(), shares.ravel(), len(pairs)).astype(np.float64)
             score = sums.round(9)  # equal sums in another order must tie
             order = np.lexsort((pairs, -score, pairs >> 32))
@@ -120,7 +130,8 @@ class ModuleNetwork:
 
     def regulator_columns(self) -> Columns:
         module, gene, score = self.scores()
-        p_value = (1 + self.n_random_above) / (1 + len(self.regulation.candidates if self.regulation else ()))
+        n_candidates = len(self.regulation.candidates) if self.regulation and self.regulation.sampled else np.nan
+        p_value = (1 + self.n_random_above) / (1 + n_candidates)
         return {
             "module": self._labels(module),
             "regulator": self.gene_names(gene),

@@ -46,7 +46,7 @@ def _twice_below(ordered: Floats, values: Floats) -> Ints:
 
 
 def count_null(null: Floats, observed: Floats) -> Ints:
-    """`_twice_below` the null values for each of the sorted observed ones, and last for infinity. Shape (2, genes + 1)."""
+    """Twice the null values below each of the sorted observed ones, and then twice all. Shape (2, genes + 1)."""
     return np.stack([_twice_below(np.sort(null[way], None), np.append(observed[way], np.inf)) for way in range(2)])
 
 

@@ -64,10 +64,15 @@ def select_genes(source: Any, genes: Sequence[str], what: str) -> Ints:
     """The ascending numbers of the genes that a file or an iterable names; all of them for None."""
     if source is None:
         return np.arange(len(genes))
+    return np.sort(list_genes(source, genes, what))
+
+
+def list_genes(source: Any, genes: Sequence[str], what: str) -> Ints:
+    """The same in the order of the list."""
     numbers = {name: number for number, name in enumerate(genes)}
     names = [row[0] for row in read_rows(Path(source), numbers)] if _is_path(source) else [str(name) for name in source]
     _report_absent(names, numbers, what)
-    return np.unique([numbers[name] for name in names if name in numbers])
+    return np.array([numbers[name] for name in dict.fromkeys(names) if name in numbers])
 
 
 def read_pairs(source: Any, known: Collection[str]) -> list[tuple[str, str]]:

@@ -10,9 +10,13 @@ from gpubn.tables.formats import workbook_as_text
 from gpubn.tables.layout import find_layout, is_filler
 
 
+def read_text_bytes(path: Path) -> bytes:
+    return (workbook_as_text if path.suffix.lower() in (".xlsx", ".xls", ".ods") else read_bytes)(path)
+
+
 def read_cells(path: Path) -> list[list[str]]:
     """The rows from the header on, if there is one, without comments and empty rows. All have the same length."""
-    data = with_tabs((workbook_as_text if path.suffix.lower() in (".xlsx", ".xls", ".ods") else read_bytes)(path))
+    data = with_tabs(read_text_bytes(path))
     layout = find_layout(decode(head_of(data), path), str(path))
     lines = csv.reader(io.StringIO(decode(data, path), newline=""), delimiter=layout.separator, skipinitialspace=True)
     rows = [[*map(clean, layout.first_row.cells)]]

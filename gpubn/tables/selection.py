@@ -35,11 +35,17 @@ def _variances(values: Array) -> Floats:
     return np.where(np.isinf(ordered).any(1), np.inf, np.nansum(spread, axis=1) / counts[:, 0])
 
 
-def select_variables(table: Table, top_variable: int | None, needed: Ints | None = None) -> tuple[Table, Ints]:
-    """A dense table of the numeric variables with most variance, the labels, and those needed; and their numbers."""
+def select_variables(
+    table: Table, top_variable: int | None, needed: Ints | None = None, among: Ints | None = None
+) -> tuple[Table, Ints]:
+    """A dense table of the numeric variables with most variance, the labels, and those needed; and their numbers.
+
+    With `among`, only the needed ones may come from elsewhere.
+    """
     check_whole("top_variable", top_variable, 2, optional=True)
     (n_variables, n_rows), kept = table.values.shape, np.ones(len(table.names), np.bool_)
-    if n_rows > MAX_ROWS or min(n_variables, top_variable or n_variables) > MAX_VARIABLES:
+    kept = kept if among is None else np.isin(np.arange(n_variables), among)
+    if n_rows > MAX_ROWS or min(kept.sum(), top_variable or n_variables) > MAX_VARIABLES:
         raise InputError(
             f"The table has {n_variables:,} variables and {n_rows:,} observations; the limits are "
             f"{MAX_VARIABLES:,} and {MAX_ROWS:,}. Check --variables, or take a part of the table."
@@ -47,8 +53,8 @@ def select_variables(table: Table, top_variable: int | None, needed: Ints | None
     if top_variable:
         variances = np.concatenate([_variances(table.values[chunk]) for chunk in _chunks(table)])
         ranked = np.lexsort((np.array(table.names, object), -variances))
-        kept[ranked[~table.categorical[ranked]][top_variable:]] = False
-        kept[[] if needed is None else needed] = True
+        kept[ranked[(kept & ~table.categorical)[ranked]][top_variable:]] = False
+    kept[[] if needed is None else needed] = True
     numbers = np.flatnonzero(kept)
     if kept.all() and isinstance(table.values, np.ndarray):
         return table, numbers

@@ -84,6 +84,22 @@ def add_to_all(blocks: Floats, n: int, count: float, total: float, squares: floa
         joined[SQUARES, j] = blocks[SQUARES, j] + squares
 
 
+@kernel
+def joint_scores(scorer: Scorer, sums: Floats, clusters: Ints, added: Floats, work: Floats, scores: Floats) -> None:
+    """Of each cluster with the `added` sums, if each observation is a block. `sums` is [cluster, 3, observation]."""
+    m = added.shape[1]
+    for i in range(len(clusters)):
+        for row in range(3):
+            own, more, joined = sums[clusters[i], row], added[row], work[row]
+            for j in range(m):
+                joined[j] = own[j] + more[j]
+        score_all(scorer, work, m)
+        total = 0.0
+        for j in range(m):
+            total += work[SCORE, j]
+        scores[i] = total
+
+
 @inline
 def weigh(log_weights: Floats, n: int, weights: Ints) -> tuple[int, float]:
     """Fill whole-number weights. Returns their sum, and the largest log-weight, which gets `WEIGHT_SCALE`."""

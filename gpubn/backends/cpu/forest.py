@@ -116,7 +116,7 @@ def _file_members(room: Room, row: Array, members: Ints, binary: bool) -> int:
 def _scan_two_classes(room: Room, n_words: int, weight: int) -> float:
     """Score the cut after each rank, empty the slots, and return the best score.
 
-    With p of a side's weight W in the second class, its purity is 2 p² / W + W - 2 p. The score is the part that varies.
+    With p of a side's weight W in the second class, its purity is 2 p² / W + W - 2 p. Only p² / W is scored.
     """
     slot, inverse, second, sums, best = room.slot, room.inverse, room.totals[1], 0, -1.0
     for i in range(n_words):
@@ -295,7 +295,7 @@ def grow_trees(training: Training, values: Floats, ranks: Array, room: Room, key
 
 @kernel
 def count_pairs(leaf: Ints, counts: Ints, first: int, end: int) -> None:
-    """For some samples and all others: the trees in which both are out of the bag, and those where they share a leaf."""
+    """For some samples and all others: the trees in which both are out of the bag, and those in which they meet."""
     for sample in range(first, end):
         both, same = counts[0, sample], counts[1, sample]
         for leaves in leaf:

@@ -191,6 +191,28 @@ def place_genes(
 
 
 @kernel
+def leaving_gains(scorer: Scorer, values: Floats, sweep: GeneSweep, genes: Ints, gains: Floats) -> None:
+    """How each gene's cluster would score without it, against now. The last gene of a cluster cannot leave."""
+    for i in range(len(genes)):
+        own = sweep.cluster_of[genes[i]]
+        gains[i] = _change(scorer, sweep, own, values[genes[i]], -1.0, TRY)[0] if sweep.sizes[own] > 1 else -np.inf
+
+
+@kernel
+def move_gene(scorer: Scorer, values: Floats, sweep: GeneSweep, gene: int, target: int, least_gain: float) -> bool:
+    """Only if that gains enough, and empties no cluster."""
+    own, cells = sweep.cluster_of[gene], values[gene]
+    gain = _change(scorer, sweep, own, cells, -1.0, TRY)[0] + _change(scorer, sweep, target, cells, 1.0, TRY)[0]
+    if gain <= least_gain or sweep.sizes[own] == 1:
+        return False
+    sweep.cluster_of[gene] = target
+    for cluster, step in ((own, -1), (target, 1)):
+        sweep.sizes[cluster] += step
+        _change(scorer, sweep, cluster, cells, float(step), COMMIT)
+    return True
+
+
+@kernel
 def merge_clusters(scorer: Scorer, values: Floats, sweep: GeneSweep, room: Room, sums: Floats) -> None:
     """Offer each cluster to all others, as one block. The receiver keeps its groups. `sums` is (3, observations)."""
     n, m = values.shape

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Bits, Codes, Floats, Ints, Lists, expand, offsets
-from gpubn.backends.cpu import blocks, gene_sweep, observation_sweep, splits
+from gpubn.arrays import Bits, Bools, Codes, Floats, Ints, Lists, expand, offsets
+from gpubn.backends.cpu import blocks, gene_sweep, observation_sweep, splits, thresholds
 from gpubn.backends.cpu.gene_sweep import GeneSweep
 from gpubn.backends.cpu.workers import Workers
-from gpubn.backends.module_types import N_BINS, Coclustering, Nodes, Prior, SplitValues
+from gpubn.backends.module_types import N_BINS, Coclustering, Leaves, Nodes, Prior, SplitValues
 from gpubn.tables.discretize import cut
 
 MOST_COUNT_TERMS = 2**20
+_CANDIDATES_PER_ITEM = 64
 
 
 class Memory(NamedTuple):
@@ -84,6 +85,17 @@ class CpuModules:
         self._workers.map(add, 5e-10 * clusters.sizes * self.values.shape[1])
         return sums
 
+    def joint_scores(self, sums: Floats, clusters: Ints, added: Floats) -> Floats:
+        scores = np.empty(len(clusters))
+
+        def run(first: int, end: int) -> None:
+            blocks.joint_scores(
+                self._scorer, sums, clusters[first:end], added, self._memory().room.work, scores[first:end]
+            )
+
+        self._workers.map(run, np.full(len(clusters), 2e-9 * added.shape[1]))
+        return scores
+
     def sweep_seconds(self, group_of: Ints, n_sweeps: int) -> Floats:
         return n_sweeps * group_of.shape[1] * (1e-7 + 4e-9 * group_of.max(1, initial=0))
 
@@ -140,6 +152,49 @@ class CpuModules:
             return gene_sweep.end_sweep(sweeps[run])
 
         return self._each(end, len(sweeps), 1e-9 * self.values.size)
+
+    def joining_gains(self, sweep: GeneSweep, genes: Ints, wanted: Bools) -> Floats:
+        """Shape (genes, flagged clusters)."""
+        only_wanted = sweep._replace(sizes=sweep.sizes[: len(wanted)] * wanted)  # empty clusters are skipped
+        parts = np.array_split(genes, len(genes) // self.picks_per_batch + 1)
+        batches = [self.gene_batch(only_wanted, 0, part) for part in parts]
+        self.weigh_genes(batches, [range(len(wanted))] * len(batches))
+        return np.vstack([batch.gains[: len(wanted)][wanted].T for batch in batches])
+
+    def leaving_gains(self, sweep: GeneSweep, genes: Ints) -> Floats:
+        gains = np.empty(len(genes))
+
+        def run(first: int, end: int) -> None:
+            gene_sweep.leaving_gains(self._scorer, self.values, sweep, genes[first:end], gains[first:end])
+
+        self._workers.map(run, np.full(len(genes), 3e-9 * self.values.shape[1]))
+        return gains
+
+    def move_gene(self, sweep: GeneSweep, gene: int, cluster: int, least_gain: float) -> bool:
+        return gene_sweep.move_gene(self._scorer, self.values, sweep, gene, cluster, least_gain)
+
+    @functools.cached_property
+    def filled_regulators(self) -> Floats:
+        """A tree must send every observation one way, so a gap counts as the regulator's mean."""
+        return np.where(np.isnan(self.regulators), np.nanmean(self.regulators, axis=1, keepdims=True), self.regulators)
+
+    @functools.cached_property
+    def _regulator_orders(self) -> Ints:
+        return np.argsort(self.filled_regulators, axis=1, kind="stable").astype(np.int32)
+
+    def best_splits(self, leaves: Leaves, candidates: range, min_leaf: int) -> tuple[Floats, Ints]:
+        """For each candidate (leaf * regulators + regulator), the gain, and the last observation on the left."""
+        gains, observations = np.empty(len(candidates)), np.empty(len(candidates), np.int32)
+        search = self._scorer, leaves, self._regulator_orders, self.filled_regulators, min_leaf
+
+        def run(first: int, end: int) -> None:
+            part = slice(first * _CANDIDATES_PER_ITEM, end * _CANDIDATES_PER_ITEM)
+            mine = candidates[part.start], candidates.step, gains[part], observations[part]
+            thresholds.best_splits(*search, self._memory().room, *mine)
+
+        seconds = 3e-9 * self.values.shape[1] * _CANDIDATES_PER_ITEM
+        self._workers.map(run, np.full(len(candidates[::_CANDIDATES_PER_ITEM]), seconds))
+        return gains, observations
 
     @functools.cached_property
     def _bins(self) -> Codes:

@@ -9,7 +9,7 @@ from gpubn.arrays import Bits, Floats, Ints, offsets
 from gpubn.backends.cpu.gene_sweep import GeneSweep
 from gpubn.backends.cpu.modules import CpuModules, GeneBatch
 from gpubn.backends.cuda.launch import DeviceArray, batch_bytes, kernel, launch, upload
-from gpubn.backends.module_types import Coclustering, Nodes, Prior, SplitValues
+from gpubn.backends.module_types import Coclustering, Leaves, Nodes, Prior, SplitValues
 
 _BYTES_PER_CHAIN_OBSERVATION = 144
 _SPARE_CLUSTERS = 1024
@@ -82,6 +82,20 @@ class CudaModules(CpuModules):
             pending.append((batch, live, gains))
         for batch, live, gains in pending:  # only now wait for the GPU
             batch.gains[live] = cupy.asnumpy(gains)
+
+    @functools.cached_property
+    def _device_orders(self) -> tuple[DeviceArray, DeviceArray]:
+        ordered = np.take_along_axis(self.filled_regulators, self._regulator_orders, 1)
+        return upload(self._regulator_orders.T, np.int32), upload(ordered.T, np.float64)
+
+    def best_splits(self, leaves: Leaves, candidates: range, min_leaf: int) -> tuple[Floats, Ints]:
+        gains, observations = cupy.empty(len(candidates), np.float64), cupy.empty(len(candidates), np.int32)
+        modules, module_of = np.unique(leaves.module, return_inverse=True)
+        nodes = upload(leaves.sums[modules], np.float64), upload(module_of, np.int64), upload(leaves.holds, np.uint8)
+        regulators = *self._device_orders, len(self.regulators), np.int32(self.values.shape[1]), np.int32(min_leaf)
+        mine = candidates.start, candidates.step, len(candidates), gains, observations
+        launch(kernel("thresholds.cu", "best_splits"), len(candidates), self._device_scorer, *nodes, *regulators, *mine)
+        return cupy.asnumpy(gains), cupy.asnumpy(observations)
 
     @functools.cached_property
     def _device_regulators(self) -> tuple[DeviceArray, DeviceArray]:

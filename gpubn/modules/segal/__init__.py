@@ -1,0 +1,1 @@
+"""Module networks after Segal et al. (2005), with the cache and the sharing of work of Liu et al. (2005)."""
