@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 from gpubn.errors import GpubnError, GpubnWarning, InputError, SetupError
 
 if TYPE_CHECKING:
+    from gpubn.fitting.fit import fit
     from gpubn.forest_learning import random_forest
     from gpubn.learning import learn
     from gpubn.module_learning import learn_modules
     from gpubn.ranking import rank_product
     from gpubn.results.classifier import Classifier, load_forest
     from gpubn.results.compare import Comparison, compare
+    from gpubn.results.loading import load
+    from gpubn.results.model import Model
     from gpubn.results.module_network import ModuleNetwork
     from gpubn.results.network import Edge, Network
     from gpubn.results.random_forest import RandomForest
@@ -26,6 +29,7 @@ __all__ = [
     "GpubnError",
     "GpubnWarning",
     "InputError",
+    "Model",
     "ModuleNetwork",
     "Network",
     "RandomForest",
@@ -33,8 +37,10 @@ __all__ = [
     "SetupError",
     "Simulation",
     "compare",
+    "fit",
     "learn",
     "learn_modules",
+    "load",
     "load_forest",
     "random_forest",
     "rank_product",
@@ -52,6 +58,9 @@ _HOMES = {
     "RandomForest": "results.random_forest",
     "load_forest": "results.classifier",
     "Classifier": "results.classifier",
+    "fit": "fitting.fit",
+    "Model": "results.model",
+    "load": "results.loading",
     "compare": "results.compare",
     "Comparison": "results.compare",
     "Edge": "results.network",

@@ -18,7 +18,7 @@ LAYERS = [
     {"parallel", "tables"},
     {"backends"},
     {"constraint", "summary"},
-    {"results", "simulation"},
+    {"results", "simulation", "fitting"},
     {"modules", "knowledge", "scoring", "selection"},
     {"problem"},
     {"learning", "module_learning", "ranking", "forest_learning", "diagnosis"},
@@ -52,15 +52,16 @@ def test_every_imported_library_is_declared():
     required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     declared = {re.match(r"[\w-]+", line)[0].replace("-", "_").replace("pillow", "PIL") for line in required}
     imported = {module[0] for _, module in imports()} - sys.stdlib_module_names
-    assert imported - declared == {"gpubn", "anndata", "cupy", "mpi4py"}  # itself, and the extras
+    assert imported - declared == {"gpubn", "anndata", "cupy", "igraph", "matplotlib", "mpi4py", "pgmpy"}  # itself; extras
 
 
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("import gpubn.cli.main", "numpy numba pandas pyarrow cupy mpi4py"),
+        ("import gpubn.cli.main", "numpy numba pandas pyarrow cupy mpi4py jinja2 matplotlib igraph pgmpy"),
         ("from gpubn import learn", "numba pandas cupy mpi4py"),
         ("import gpubn; gpubn.learn(sys.argv[1], device='cpu')", "pandas cupy mpi4py"),
+        ("from gpubn.results.formats import writer_for; writer_for('n.png')", "pandas matplotlib igraph pgmpy jinja2"),
     ],
 )
 def test_only_what_is_needed_is_imported(sample_file, code, absent):

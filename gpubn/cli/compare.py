@@ -11,7 +11,7 @@ import gpubn
 
 
 def compare(
-    learned: Annotated[Path, Argument(help="An edge list (source, target and optionally directed), or a BIF file.")],
+    learned: Annotated[Path, Argument(help="An edge list, a .json network or model, or a BIF file.")],
     truth: Annotated[Path, Argument(help="The graph to judge it by, in the same forms.")],
     as_given: Annotated[bool, Option("--as-given", help="Do not reduce a DAG to its equivalence class.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,

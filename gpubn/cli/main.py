@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from gpubn import __version__
-from gpubn.cli import compare, doctor, forest, learn, modules, predict, rank_product, simulate
+from gpubn.cli import compare, doctor, fit, forest, learn, modules, predict, rank_product, simulate
 from gpubn.errors import GpubnWarning, describe
 from gpubn.parallel import signals
 from gpubn.parallel.launcher import launch
@@ -19,6 +19,7 @@ from gpubn.parallel.launcher import launch
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     learn.learn,
+    fit.fit,
     modules.modules,
     rank_product.rank_product,
     forest.forest,

@@ -16,7 +16,7 @@ RANDOM = "A random network"
 def simulate(
     output: Annotated[Path, Option("--output", "-o", help="The data: .csv or .tsv, optionally with .gz.")],
     truth: Annotated[Path | None, Option(help="The true graph.", show_default="OUTPUT's name with .truth.tsv")] = None,
-    network: Annotated[Path | None, Option(help="A BIF file to sample, in place of a random network.")] = None,
+    network: Annotated[Path | None, Option(help="A model to sample (.json or BIF), in place of a random one.")] = None,
     observations: Annotated[int, Option(help="The number of rows.")] = 5000,
     seed: Annotated[int, Option(help="The same seed gives the same files.")] = 0,
     nodes: Annotated[int, Option(help="The number of variables.", rich_help_panel=RANDOM)] = 50,
@@ -44,7 +44,7 @@ def simulate(
         levels=levels,
     )
     simulation.save(output)
-    simulation.truth.save(truth)
+    simulation.model.save(truth)
     print(
         f"Wrote {observations:,} observations of {len(simulation.truth.nodes):,} variables to {output}, "
         f"and the {len(simulation.truth.edge_list):,} true arcs to {truth}.",

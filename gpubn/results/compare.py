@@ -4,7 +4,6 @@ import graphlib
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from gpubn.arrays import Lists
 from gpubn.constraint.orientation import PartialDag
 from gpubn.errors import warn
 from gpubn.files import PathLike
-from gpubn.results.edge_lists import read_network
+from gpubn.results.loading import as_network
+from gpubn.results.model import Model
 from gpubn.results.network import Edge, Network
 
 
@@ -40,13 +40,15 @@ class Comparison:
         )
 
 
-def compare(learned: Network | PathLike, truth: Network | PathLike, *, as_given: bool = False) -> Comparison:
-    """Judge a network, an edge list or a BIF file by another.
+def compare(
+    learned: Network | Model | PathLike, truth: Network | Model | PathLike, *, as_given: bool = False
+) -> Comparison:
+    """Judge a network, a model, or a file that `load` reads, by another.
 
     Data cannot tell equivalent DAGs apart, so a graph that is a DAG is first reduced to its equivalence class (its
     CPDAG), unless `as_given`.
     """
-    graphs = [graph if isinstance(graph, Network) else read_network(Path(graph)) for graph in (learned, truth)]
+    graphs = as_network(learned), as_network(truth)
     if graphs[0].nodes and graphs[1].nodes and set(graphs[0].nodes).isdisjoint(graphs[1].nodes):
         warn(f"The graphs share no name: one has {graphs[0].nodes[0]!r}, the other {graphs[1].nodes[0]!r}.")
     found, true = (

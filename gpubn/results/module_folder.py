@@ -6,6 +6,8 @@ from gpubn.files import PathLike, replacing_files
 from gpubn.results.lemon_tree_files import module_ids, write_lemon_tree_files
 from gpubn.results.module_figure import FigureOptions, draw_modules
 from gpubn.results.module_network import ModuleNetwork
+from gpubn.results.report import module_report
+from gpubn.results.spreadsheets import warn_of_formulas
 from gpubn.results.tables import table_text
 
 TABLES = ("modules.tsv", "regulators.tsv", "edges.tsv", "module_graph.tsv")
@@ -22,6 +24,7 @@ def write_folder(network: ModuleNetwork, folder: PathLike, figures: FigureOption
     """Nothing in the folder changes until every file is complete. An earlier result's files go; all others stay."""
     with replacing_files(folder, (*_ABOUT_THE_MODULES, _RUNS) if network.runs else _ABOUT_THE_MODULES) as staged:
         _write_files(network, staged, figures)
+    warn_of_formulas(network.expression.genes, folder)
 
 
 def _write_files(network: ModuleNetwork, folder: Path, figures: FigureOptions | None) -> None:
@@ -30,9 +33,9 @@ def _write_files(network: ModuleNetwork, folder: Path, figures: FigureOptions | 
         (folder / name).write_text(table_text(columns()), encoding="utf-8", newline="")
     (folder / "lemon-tree").mkdir()
     write_lemon_tree_files(network, folder / "lemon-tree")
-    if figures and network.regulation:
+    drawn = draw_modules(network, network.regulation, figures) if figures and network.regulation else []
+    if drawn:
         (folder / "figures").mkdir()
-        for module_id, figure in zip(
-            module_ids(network), draw_modules(network, network.regulation, figures), strict=True
-        ):
+        for module_id, figure in zip(module_ids(network), drawn, strict=True):
             (folder / "figures" / f"module_{module_id}.svg").write_text(figure, encoding="utf-8")
+    (folder / "report.html").write_text(module_report(network, drawn), encoding="utf-8", newline="")

@@ -9,12 +9,11 @@ import numpy as np
 
 from gpubn.arrays import MISSING
 from gpubn.errors import InputError, some
-from gpubn.simulation.model import LARGEST_TABLE, Node
+from gpubn.simulation.model import LARGEST_TABLE, MOST_PARENTS, Node, sums_to_one
 from gpubn.tables.cells import decode, read_bytes
 
 _TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|(?P<token>"[^"]*"|[{}()\[\];|]|[^\s{}()\[\];|,"]+)', re.DOTALL)
 _PUNCTUATION = frozenset("{}()[];|")
-_SUM_TOLERANCE = 0.02  # published tables are rounded
 
 
 def read_bif(path: Path) -> list[Node]:
@@ -102,7 +101,7 @@ class _Reader:
             self._fail("each variable needs one table, over different parents")
         name, parents = family[0], family[1:]
         shape = tuple(len(self._levels[member]) for member in [*parents, name])
-        if math.prod(shape) > LARGEST_TABLE or len(shape) > 32:
+        if math.prod(shape) > LARGEST_TABLE or len(parents) > MOST_PARENTS:
             self._fail(f"the table of {name!r} is too large")
         table, default = np.full(shape, np.nan), np.full(shape[-1], np.nan)
         self._expect("{")
@@ -117,7 +116,7 @@ class _Reader:
             else:
                 self._skip_to(";")
         table = np.where(np.isnan(table), default, table)
-        if not (np.abs(table.sum(-1) - 1) <= _SUM_TOLERANCE).all():
+        if not sums_to_one(table):
             self._fail(f"{name!r} needs probabilities that sum to 1 for every combination of its parents")
         self._nodes[name] = Node(name, self._levels[name], tuple(self._numbers[parent] for parent in parents), table)
 

@@ -1,13 +1,17 @@
-"""A discrete Bayesian network with its probabilities: making a random one, and sampling."""
+"""The nodes of a Bayesian network with their parameters: making random ones, and sampling."""
 
+import graphlib
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpubn.arrays import Codes, Floats
-from gpubn.errors import InputError
+from gpubn.errors import InputError, some
 
 LARGEST_TABLE = 2**24
+MOST_PARENTS = 31  # a table has an axis for each
+_SUM_TOLERANCE = 0.02  # published tables are rounded
 
 
 class Node(NamedTuple):
@@ -15,6 +19,31 @@ class Node(NamedTuple):
     levels: tuple[str, ...]
     parents: tuple[int, ...]
     probabilities: Floats  # [parent's level, ..., own level]
+
+
+class GaussianNode(NamedTuple):
+    name: str
+    parents: tuple[int, ...]
+    intercept: float
+    coefficients: Floats  # [parent]
+    sd: float  # of the residuals; 0 for a constant, or an exact function of the parents
+
+    def mean(self, values: Floats) -> Floats:
+        """Given `values`, of shape (nodes, rows)."""
+        return self.intercept + self.coefficients @ values[list(self.parents)]
+
+
+def sums_to_one(probabilities: Floats) -> bool:
+    return bool((np.abs(probabilities.sum(-1) - 1) <= _SUM_TOLERANCE).all())
+
+
+def parents_first(parents: Mapping[int, Iterable[int]], names: Sequence[str], source: object) -> list[int]:
+    try:
+        return list(graphlib.TopologicalSorter(parents).static_order())
+    except graphlib.CycleError as error:
+        raise InputError(
+            f"{source} has a cycle through {some(names[i] for i in error.args[1][1:])}. Break it."
+        ) from None
 
 
 def random_model(n_nodes: int, mean_parents: float, max_parents: int, n_levels: int, seed: int) -> list[Node]:
@@ -39,7 +68,7 @@ def random_model(n_nodes: int, mean_parents: float, max_parents: int, n_levels: 
     return [nodes[node] for node in range(n_nodes)]
 
 
-def sample(model: list[Node], order: list[int], n_rows: int, seed: int) -> Codes:
+def sample(model: Sequence[Node], order: list[int], n_rows: int, seed: int) -> Codes:
     """Shape (nodes, rows). `order` lists parents before their children."""
     codes = np.zeros((len(model), n_rows), np.uint8)
     for number in order:
@@ -52,3 +81,11 @@ def sample(model: list[Node], order: list[int], n_rows: int, seed: int) -> Codes
         for bound in bounds.T[:-1]:
             codes[number] += draws >= bound[row]
     return codes
+
+
+def sample_gaussian(model: Sequence[GaussianNode], order: list[int], n_rows: int, seed: int) -> Floats:
+    values = np.zeros((len(model), n_rows))
+    for number in order:
+        node = model[number]
+        values[number] = np.random.default_rng([seed, 1, number]).normal(node.mean(values), node.sd)
+    return values

@@ -1,6 +1,5 @@
 """`gpubn.simulate`: data from a known network."""
 
-import graphlib
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +8,16 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from gpubn.arrays import MISSING, Codes
-from gpubn.errors import InputError, some
+from gpubn.arrays import MISSING, Array
+from gpubn.errors import InputError
 from gpubn.files import PathLike, replacing
+from gpubn.memory import check_memory
 from gpubn.options import check_between, check_whole
-from gpubn.results.network import Edge, Network
-from gpubn.simulation.bif import read_bif
-from gpubn.simulation.model import Node, random_model, sample
+from gpubn.results.loading import as_model
+from gpubn.results.model import Model
+from gpubn.results.network import Network
+from gpubn.results.spreadsheets import warn_of_formulas
+from gpubn.simulation.model import random_model, sample, sample_gaussian
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,41 +30,45 @@ def separator_for(path: PathLike) -> str:
     return "," if suffix == ".csv" else "\t"
 
 
-def graph_of(model: list[Node]) -> Network:
-    arcs = (Edge(model[parent].name, node.name, True) for node in model for parent in node.parents)
-    return Network(tuple(node.name for node in model), tuple(arcs))
-
-
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Sampled data, and `truth`, the directed graph behind it."""
+    """Sampled data, the `model` that it came from, and `truth`, that model's directed graph."""
 
-    truth: Network
-    _model: list[Node] = field(repr=False)
-    _codes: Codes = field(repr=False)
+    model: Model
+    _values: Array = field(repr=False)  # [node, row]
+
+    @property
+    def truth(self) -> Network:
+        return self.model.network
 
     @property
     def data(self) -> "pd.DataFrame":
-        """Observations x variables, with categorical columns."""
+        """Observations x variables; discrete ones are categorical columns."""
         import pandas as pd
 
-        columns = zip(self._model, self._codes, strict=True)
+        if self.model.gaussians:
+            return pd.DataFrame(self._values.T, columns=self.model.names)
+        columns = zip(self.model.tables, self._values, strict=True)
         return pd.DataFrame(
             {node.name: pd.Categorical.from_codes(codes, pd.Index(node.levels)) for node, codes in columns}
         )
 
     def save(self, path: PathLike) -> None:
         """Write the data as CSV or TSV, atomically; a name that ends in .gz compresses it."""
-        separator, pairs = separator_for(path), zip(self._model, self._codes, strict=True)
-        table = pa.table({node.name: pa.DictionaryArray.from_arrays(codes, list(node.levels)) for node, codes in pairs})
-        plain = not any(mark in level for node in self._model for level in node.levels for mark in f'{separator}"\r\n')
+        separator, nodes, columns = separator_for(path), self.model.tables, list(self._values)
+        if nodes:
+            pairs = zip(nodes, columns, strict=True)
+            columns = [pa.DictionaryArray.from_arrays(codes, list(node.levels)) for node, codes in pairs]
+        table, levels = pa.table(columns, names=self.model.names), {level for node in nodes for level in node.levels}
+        warn_of_formulas([*self.model.names, *sorted(levels)], path)
+        plain = not any(mark in level for level in levels for mark in f'{separator}"\r\n')
         settings = arrow_csv.WriteOptions(delimiter=separator, quoting_style="none" if plain else "needed")
         with replacing(path) as partial, pa.output_stream(partial) as stream:
             arrow_csv.write_csv(table, stream, settings)
 
 
 def simulate(
-    network: PathLike | None = None,
+    network: Model | PathLike | None = None,
     *,
     observations: int = 5000,
     seed: int = 0,
@@ -71,18 +77,16 @@ def simulate(
     max_parents: int = 3,
     levels: int = 3,
 ) -> Simulation:
-    """Sample discrete data from the BIF file `network`, or else from a random one that the last four options shape."""
+    """Sample a model, or its .json or BIF file; or else a random discrete one, which the last four options shape."""
     check_whole("observations", observations, 1)
     check_whole("seed", seed, 0)
     check_whole("nodes", nodes, 2)
     check_between("mean_parents", mean_parents, 0, math.inf)
     check_whole("max_parents", max_parents, 0, 24)
     check_whole("levels", levels, 2, MISSING)
-    model = read_bif(Path(network)) if network else random_model(nodes, mean_parents, max_parents, levels, seed)
-    try:
-        order = list(graphlib.TopologicalSorter({i: node.parents for i, node in enumerate(model)}).static_order())
-    except graphlib.CycleError as error:
-        raise InputError(
-            f"{network} has a cycle through {some(model[i].name for i in error.args[1][1:])}. Break it."
-        ) from None
-    return Simulation(graph_of(model), model, sample(model, order, observations, seed))
+    model = as_model(network) if network else Model.of(random_model(nodes, mean_parents, max_parents, levels, seed))
+    n_bytes = observations * (len(model.nodes) * (8 if model.gaussians else 1) + 32)
+    check_memory(n_bytes, f"A sample of {observations:,} observations", "Ask for fewer.")
+    if model.gaussians:
+        return Simulation(model, sample_gaussian(model.gaussians, model.order(), observations, seed))
+    return Simulation(model, sample(model.tables, model.order(), observations, seed))

@@ -18,6 +18,8 @@ from gpubn.tables.cells import Vocabulary, read_bytes
 from gpubn.tables.table import Table
 from gpubn.tables.text import interpret
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
 
 def unreadable(path: Path, error: Exception) -> InputError:
     if not path.exists():

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpubn.errors import InputError, some
 from gpubn.options import Header, Variables, check_choice
-from gpubn.tables.table import Table, numbered_names
+from gpubn.tables.table import Labels, Table, numbered_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ def _from_file(
             return formats.read_parquet(path, variables, missing or ())
         if ".gct" in (each.lower() for each in path.suffixes[-2:]):
             return read_text(lambda: formats.gct_as_text(path), str(path), variables or "rows", "yes", markers)
-        content = formats.workbook_as_text if suffix in (".xlsx", ".xlsm", ".xls", ".ods") else read_bytes
+        content = formats.workbook_as_text if suffix in formats.WORKBOOKS else read_bytes
         return read_text(lambda: content(path), str(path), variables, header, markers)
 
 
@@ -123,11 +123,13 @@ def _from_frame(frame: "pd.DataFrame") -> Table:
         return Table(names, frame.to_numpy().T, np.full(len(names), kinds[0].kind == "b"), observations)
 
     values, categorical = np.empty(frame.shape[::-1]), np.zeros(len(names), np.bool_)
+    labels: dict[str, Labels] = {}
     for variable, (_, column) in enumerate(frame.items()):
         column = column.infer_objects() if column.dtype == object else column
         if column.dtype.kind in "iuf":
             values[variable] = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            codes = pd.factorize(column)[0]
+            codes, found = pd.factorize(column)
             values[variable], categorical[variable] = np.where(codes < 0, np.nan, codes), True
-    return Table(names, values, categorical, observations)
+            labels[names[variable]] = dict(enumerate(map(str, found.tolist())))
+    return Table(names, values, categorical, observations, labels)

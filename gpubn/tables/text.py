@@ -86,7 +86,8 @@ def interpret(
     if "" in names:
         kind = "row" if variables == "rows" else "column"
         raise InputError(f"{source}: {kind} {names.index('') + 1:,} of the values has no name. Name it, or remove it.")
-    return Table(names, values, number_the_words(values, names, others, words, source), others)
+    levels = number_the_words(values, names, others, words, source)
+    return Table(names, values, np.array([name in levels for name in names], np.bool_), others, levels)
 
 
 def _check_header(cells: Floats, values: Floats, first_named: bool, place: str) -> None:
