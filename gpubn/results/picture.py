@@ -19,6 +19,7 @@ MOST_LABELS = 200
 LONGEST_LABEL = 30  # characters
 INK, ARC, UNDIRECTED, NODE = "#1c2733", "#66758a", "#d98324", "#2f6fb0"
 _FONT_SIZE = 9
+_SIDES = np.array([(0, -1), (0, 1), (1, 0), (-1, 0), (0.75, -0.75), (-0.75, -0.75), (0.75, 0.75), (-0.75, 0.75)])
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "gpubn", "text.parse_math": False, "text.usetex": False}
 
 
@@ -46,7 +47,7 @@ def _draw(network: Network) -> Figure:
     widths, meaning = edge_widths(network)
     _draw_edges(axes, network, places[ends], radii[ends[:, 1]], widths * zoom, zoom)
     axes.scatter(places[:, 0], places[:, 1], s=(2 * radii) ** 2, color=NODE, linewidths=0, zorder=3)
-    n_labelled = _draw_labels(axes, names, places, radii, degrees)
+    n_labelled = _draw_labels(axes, names, places, radii, ends, degrees)
 
     n_alone = len(network.nodes) - len(names)
     notes = {
@@ -54,7 +55,7 @@ def _draw(network: Network) -> Figure:
         "Dashed ones join copies or blankets.": any(edge.kind != "edge" for edge in network.edge_list),
         meaning: bool(meaning),
         f"{n_labelled:,} of the best connected nodes are named.": n_labelled < len(names),
-        f"{n_alone:,} without edges are not drawn.": n_alone > 0,
+        f"Not drawn: {n_alone:,} without edges.": n_alone > 0,
     }
     axes.text(14, height + 8, str(network), size=11, weight="bold", color=INK)
     axes.text(14, height + 23, " ".join(note for note, holds in notes.items() if holds), size=8, color=ARC)
@@ -65,8 +66,7 @@ def _draw_edges(axes: Axes, network: Network, ends: Floats, radii: Floats, width
     """One outline for all edges that look alike, since an artist for each would take minutes."""
     directed = np.array([edge.directed for edge in network.edge_list], np.bool_)
     dashed = np.array([edge.kind != "edge" for edge in network.edge_list], np.bool_)
-    along = ends[:, 1] - ends[:, 0]
-    along /= np.maximum(np.hypot(*along.T), 1e-9)[:, None]
+    along = _unit(ends[:, 1] - ends[:, 0])
     tips, heads = ends[:, 1] - along * radii[:, None], along * (5 * zoom + 1.6 * widths)[:, None]
     lines = np.stack([ends[:, 0], tips - 0.9 * heads * directed[:, None]], axis=1)
     alpha = min(1.0, 0.25 + 2000 / (len(ends) + 1))
@@ -79,6 +79,10 @@ def _draw_edges(axes: Axes, network: Network, ends: Floats, radii: Floats, width
     axes.add_artist(PathPatch(_outline(arrowheads[directed]), color=ARC, lw=0, alpha=alpha))
 
 
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.hypot(*vectors.T), 1e-9)[:, None]
+
+
 def _outline(strokes: Floats) -> Outline:
     """From an array of shape (strokes, points, 2)."""
     codes = np.full(strokes.shape[:2], Outline.LINETO)
@@ -86,18 +90,21 @@ def _outline(strokes: Floats) -> Outline:
     return Outline(strokes.reshape(-1, 2), codes.ravel())
 
 
-def _draw_labels(axes: Axes, names: list[str], places: Floats, radii: Floats, degrees: Ints) -> int:
-    """The best connected first, each on a side of its node where it hides no other. Returns how many."""
+def _draw_labels(axes: Axes, names: list[str], places: Floats, radii: Floats, ends: Ints, degrees: Ints) -> int:
+    """The best connected first, each on the side of its node with the most room between the edges. Returns how many."""
     most = MOST_LABELS if len(names) <= MOST_LABELS else MOST_LABELS // 4
     chosen = np.argsort(-degrees, kind="stable")[:most]
     taken = np.column_stack([places[chosen], radii[chosen], radii[chosen]])  # centres and half sizes
     background = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.75}
-    for node in chosen.tolist():
+    for rank, node in enumerate(chosen.tolist()):
         label = fit_for_xml(" ".join(names[node].split()))
         label = label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
         half = np.array([0.32 * len(label), 0.6]) * _FONT_SIZE
-        centres = places[node] + np.array([(0, -1), (0, 1), (1, 0), (-1, 0)]) * (half + radii[node] + 1.5)
-        if (free := _are_free(centres, half, taken)).any() or len(names) <= MOST_LABELS:
+        spokes = places[ends[:, ::-1][ends == node]] - places[node]
+        nearest_edge = (_SIDES @ _unit(spokes).T).max(1)  # the cosine of the angle to it
+        sides = _SIDES[np.argsort(np.maximum(nearest_edge, 0.3), kind="stable")]
+        centres = places[node] + sides * (radii[node] + 1.5) + np.sign(sides) * half
+        if (free := _are_free(centres, half, np.delete(taken, rank, 0))).any() or len(names) <= MOST_LABELS:
             x, y = centres[free.argmax()]
             axes.text(x, y, label, size=_FONT_SIZE, color=INK, ha="center", va="center", bbox=background, zorder=4)
             taken = np.vstack([taken, [x, y, *half]])

@@ -11,7 +11,7 @@ ASPECT = 1.3  # the width of the whole over its height
 MOST_FOR_STRESS = 400  # nodes; Kamada and Kawai's method is the tidiest, but takes cubic time
 _N_PIVOTS = 40
 _FORCE_STEPS = 2_000_000  # times nodes, which bounds the time
-_GAP = 1.0  # between parts, in edge lengths
+_GAP = 0.8  # between parts, in edge lengths
 
 
 def place(n_nodes: int, ends: Ints) -> Floats:
@@ -33,7 +33,7 @@ def place(n_nodes: int, ends: Ints) -> Floats:
 def _lay_out(part: igraph.Graph, n_in_all: int) -> Floats:
     n_nodes = part.vcount()
     if n_nodes == 2:
-        return np.array([[0, 0], [0.8, 0.6]])
+        return np.array([[0, 0], [0, 0.7]])
     start = _by_distances(part).tolist()
     if n_nodes <= MOST_FOR_STRESS:
         places = np.array(part.layout_kamada_kawai(seed=start).coords)
@@ -68,7 +68,7 @@ def _in_rows(sizes: list[Floats]) -> list[tuple[float, float]]:
     for box_width, box_height in zip(widths[1:].tolist(), heights[1:].tolist(), strict=True):
         if x + box_width > width:
             x, y = left, bottom
-        if left and (x + box_width > width or y + box_height > heights[0] + _GAP):
+        if left and (x + box_width > width or y >= heights[0]):
             left, x, y = 0.0, 0.0, max(bottom, heights[0])
         corners.append((x, y))
         x, bottom = x + box_width, max(bottom, y + box_height)

@@ -7,7 +7,7 @@ import numpy as np
 from gpubn.arrays import Floats
 from gpubn.results.network import Network
 
-THINNEST, PLAIN, THICKEST = 0.5, 1.25, 3.0
+THINNEST, PLAIN, THICKEST = 0.75, 1.25, 3.0
 
 
 class Widths(NamedTuple):

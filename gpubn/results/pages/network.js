@@ -1,8 +1,8 @@
-// The network's view. Only a few hundred nodes are ever drawn, so the size of the whole does not matter.
+// The network's view. Only MOST_NODES nodes are ever drawn at once, so the size of the whole does not matter.
 "use strict";
 
-const MOST_NODES = 150;
-const MOST_EDGES = 600;
+const MOST_NODES = 80;
+const MOST_EDGES = 400;
 
 const numbers = new Map(data.nodes.map((name, node) => [name, node]));
 const ends = data.edges.source.map((source, edge) => [numbers.get(source), numbers.get(data.edges.target[edge])]);
@@ -83,11 +83,11 @@ function around(start, steps) {
 }
 
 // Draws as many of `wanted` as stay legible, and says how many that is.
-function draw(wanted, most) {
+function draw(wanted) {
   const nodes = new Set();
   const edges = [];
   for (const node of wanted) {
-    if (nodes.size === most || edges.length > MOST_EDGES) break;
+    if (nodes.size === MOST_NODES || edges.length > MOST_EDGES) break;
     nodes.add(node);
     edges.push(...incident[node].filter((edge) => ends[edge].every((end) => nodes.has(end))));
   }
@@ -116,23 +116,76 @@ function arrange() {
   if (view.nodes().empty()) return;
   // Rings around the first node are a start without crossings, and the same one every time.
   view.layout({ name: "breadthfirst", circle: true, roots: view.nodes().first(), spacingFactor: 0.8 }).run();
-  view.layout({ name: "cose", animate: false, idealEdgeLength: 40, nodeOverlap: 20, nodeRepulsion: 9000 }).run();
-  view.fit(undefined, 20);
-  if (view.zoom() > 1.3) view.zoom(1.3).center();
+  view.layout({ name: "cose", animate: false, idealEdgeLength: 50, nodeRepulsion: 20000, gravity: 0.3 }).run();
+  fillView();
+  separateLabels();
+  view.fit(undefined, 16);
+  if (view.zoom() > 1.2) view.zoom(1.2).center();
 }
 
-// A node's neighbourhood, or for null the overview: all that have edges, or else those near the best connected.
+// Zooming to fit would shrink the names, so move the nodes instead.
+function fillView() {
+  const nodes = view.nodes();
+  const spread = (axis) => {
+    const values = nodes.map((node) => node.position(axis));
+    return Math.max(...values) - Math.min(...values) || 1;
+  };
+  const [across, down] = spread("y") > spread("x") === view.width() > view.height() ? ["y", "x"] : ["x", "y"];
+  const most = 110 * Math.sqrt(nodes.length); // so that a few nodes stay together
+  const scaleX = Math.min(Math.min(view.width() - 110, 1.5 * most) / spread(across), 3);
+  const scaleY = Math.min(Math.min(view.height() - 60, most) / spread(down), 3);
+  nodes.positions((node) => ({ x: node.position(across) * scaleX, y: node.position(down) * scaleY }));
+}
+
+// Each node in turn takes the first free place on a spiral from its own.
+function separateLabels() {
+  const taken = [];
+  for (const node of view.nodes()) {
+    const { x, y } = node.position();
+    const box = { x, y, width: node.data("width") };
+    const hides = (other) => Math.abs(box.x - other.x) < (box.width + other.width) / 2 + 20 && Math.abs(box.y - other.y) < 40;
+    for (let turn = 0; taken.some(hides); turn += 0.4) {
+      Object.assign(box, { x: x + 2 * turn * Math.cos(turn), y: y + turn * Math.sin(turn) });
+    }
+    taken.push(box);
+    node.position({ x: box.x, y: box.y });
+  }
+}
+
+// The connected parts, the largest first, each from its best connected node outwards.
+function parts() {
+  const seen = new Set();
+  const found = [];
+  for (const node of joined) {
+    if (seen.has(node)) continue;
+    found.push(around(node, Infinity));
+    for (const member of found.at(-1)) seen.add(member);
+  }
+  return found.sort((a, b) => b.length - a.length);
+}
+
+function showOverview() {
+  if (joined.length <= MOST_NODES && ends.length <= MOST_EDGES) {
+    byId("subject").textContent = joined.length ? "All variables that have edges" : "There are no edges";
+    return draw(joined);
+  }
+  const all = parts();
+  let room = MOST_NODES / 2;
+  const whole = all.filter((part) => (room -= part.length) >= 0);
+  byId("subject").textContent = whole.length
+    ? `The largest ${whole.length} of ${counted(all.length, "connected part")}`
+    : `Around ${data.nodes[all[0][0]]}, the hub of the largest connected part`;
+  draw(whole.length ? whole.flat() : all[0]);
+}
+
+// A node's neighbourhood, or for null the overview.
 function show(node) {
   centre = node;
-  if (node !== null) {
-    byId("subject").textContent = `Around ${data.nodes[node]}`;
-    draw(around(node, Number(byId("steps").value)), MOST_NODES);
-  } else if (joined.length <= MOST_NODES && ends.length <= MOST_EDGES) {
-    byId("subject").textContent = joined.length ? "All variables that have edges" : "There are no edges";
-    draw(joined, MOST_NODES);
+  if (node === null) {
+    showOverview();
   } else {
-    byId("subject").textContent = `Around ${data.nodes[joined[0]]}, which has the most edges`;
-    draw(around(joined[0], Infinity), MOST_NODES / 2);
+    byId("subject").textContent = `Around ${data.nodes[node]}`;
+    draw(around(node, Number(byId("steps").value)));
   }
   byId("edges-title").textContent = node === null ? "All edges" : `Edges of ${data.nodes[node]}`;
   byId("steps").disabled = byId("overview").disabled = node === null;

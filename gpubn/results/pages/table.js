@@ -25,7 +25,7 @@ function chooser(find, choose) {
     });
     byId("matches").replaceChildren(...items);
     const first = matches.length > MOST ? `The first ${MOST} of ` : "";
-    byId("found").textContent = `${first}${matches.length.toLocaleString("en")} ${query ? "found" : "in all"}`;
+    byId("found").textContent = `${first}${matches.length.toLocaleString("en")} ${query ? "found" : "entries"}`;
   }
   byId("search").oninput = refresh;
   byId("search").onkeydown = (event) => {
