@@ -1,6 +1,5 @@
 """Networks as objects and files, and the distance between two."""
 
-import itertools
 import json
 import shutil
 
@@ -11,15 +10,15 @@ import pytest
 from helpers import arcs, run
 from hypothesis import given
 from hypothesis import strategies as st
+from odd_names import AWKWARD, NAMES
 
 import gpubn
 from gpubn import Edge, Network
-from gpubn.files import replacing
+from gpubn.files import replacing, replacing_files
 from gpubn.results.compare import equivalence_class
 from gpubn.results.edge_lists import read_network
 
-NAMES = ("HLA-A", "NA", "007", "a,b", '"q"', "<b>", "=1+1", "β", "5'UTR", "#1", "a\tb", "back\\", "node")
-AWKWARD = Network(NAMES, tuple(Edge(a, b, i % 3 > 0) for i, (a, b) in enumerate(itertools.pairwise(NAMES))))
+pytestmark = pytest.mark.filterwarnings("ignore:A spreadsheet would take")
 
 
 def graph(text):
@@ -49,6 +48,8 @@ def test_names_survive_a_table(tmp_path, suffix, separator):
     AWKWARD.save(path)
     assert read_network(path) == AWKWARD
     frame = pd.read_csv(path, sep=separator, dtype={"source": str, "target": str}, keep_default_na=False)
+    pd.testing.assert_frame_equal(frame.iloc[:, :4], AWKWARD.edges.iloc[:, :4])
+    frame = pd.read_csv(path, sep=separator, converters={"source": str, "target": str})
     pd.testing.assert_frame_equal(frame, AWKWARD.edges)
 
 
@@ -73,6 +74,32 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         partial.write_text("half")
         raise OSError(28, "No space left on device")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("n.tsv", "old")]
+
+
+def test_a_folder_changes_only_once_all_its_files_are_written(tmp_path):
+    def contents():
+        return {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+    for name in ("a.tsv", "b.tsv", "notes.txt"):
+        (tmp_path / name).write_text("old")
+    with pytest.raises(gpubn.InputError, match="No space left"), replacing_files(tmp_path, ["*.tsv"]) as staged:
+        (staged / "a.tsv").write_text("half")
+        raise OSError(28, "No space left on device")
+    assert contents() == {"a.tsv": "old", "b.tsv": "old", "notes.txt": "old"}
+    with replacing_files(tmp_path, ["*.tsv"]) as staged:
+        (staged / "a.tsv").write_text("new")
+    assert contents() == {"a.tsv": "new", "notes.txt": "old"}
+
+
+def test_the_direction_follows_an_edge_that_is_turned():
+    network = Network(("a", "b"), (Edge("b", "a", False),), measures={"direction": [0.75]})
+    assert network.edges.to_numpy().tolist() == [["a", "b", False, "edge", 0.25]]
+    assert list(network.to_networkx().edges(data="direction")) == [("a", "b", 0.25), ("b", "a", 0.75)]
+
+
+def test_strengths():
+    assert AWKWARD.strengths.to_dict("records") == [pair._asdict() for pair in AWKWARD.confidence]
+    assert graph("").strengths.dtypes.equals(AWKWARD.strengths.dtypes)
 
 
 def test_comparison():
@@ -116,6 +143,7 @@ def test_a_network_without_edges_reads_back(tmp_path):
         ("a,b\nb,c\n", "source and target"),
         ("from,to\na,b\nb,c\nc\n", "line 4"),
         ("from,to,directed\na,b,maybe\n", "'maybe'"),
+        ("from,to,strength\na,b,high\n", "line 2: strength must be a number"),
     ],
 )
 def test_wrong_edge_lists(tmp_path, text, message):

@@ -52,7 +52,15 @@ def test_every_imported_library_is_declared():
     required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     declared = {re.match(r"[\w-]+", line)[0].replace("-", "_").replace("pillow", "PIL") for line in required}
     imported = {module[0] for _, module in imports()} - sys.stdlib_module_names
-    assert imported - declared == {"gpubn", "anndata", "cupy", "igraph", "matplotlib", "mpi4py", "pgmpy"}  # itself; extras
+    assert imported - declared == {
+        "gpubn",
+        "anndata",
+        "cupy",
+        "igraph",
+        "matplotlib",
+        "mpi4py",
+        "pgmpy",
+    }  # itself; extras
 
 
 @pytest.mark.parametrize(

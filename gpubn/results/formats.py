@@ -22,7 +22,7 @@ _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 
 def _write_edge_list(network: Network, path: PathLike) -> None:
     write_table(path, network.edge_columns())
-    warn_of_formulas(network.nodes, path)
+    warn_of_formulas(dict.fromkeys(name for edge in network.edge_list for name in edge[:2]), path)
 
 
 def _write_workbook(network: Network, path: PathLike) -> None:

@@ -59,10 +59,23 @@ class _Document(_Head, omit_defaults=True):
     model: _Parameters | None = None
 
 
+class _Phase(Struct):
+    seconds: float
+
+
+class _Device(Struct):
+    by_rank: list[str] = []
+
+
 class _Summary(Struct):
-    """The entries that other code relies on."""
+    """The entries that fitting and the report rely on."""
 
     settings: dict[str, Any] = {}
+    versions: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+    device: _Device = msgspec.field(default_factory=_Device)
+    seconds: float = 0.0
+    phases: dict[str, _Phase] = {}
     warnings: list[str] = []
 
 

@@ -1,5 +1,7 @@
 """A network as a PNG or SVG picture. Lengths are in points."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +21,7 @@ MOST_LABELS = 200
 LONGEST_LABEL = 30  # characters
 INK, ARC, UNDIRECTED, NODE = "#1c2733", "#66758a", "#d98324", "#2f6fb0"
 _FONT_SIZE = 9
+_STROKES_PER_OUTLINE = 500  # the renderer refuses an outline that crosses too many pixels
 _SIDES = np.array([(0, -1), (0, 1), (1, 0), (-1, 0), (0.75, -0.75), (-0.75, -0.75), (0.75, 0.75), (-0.75, 0.75)])
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "gpubn", "text.parse_math": False, "text.usetex": False}
 
@@ -63,7 +66,7 @@ def _draw(network: Network) -> Figure:
 
 
 def _draw_edges(axes: Axes, network: Network, ends: Floats, radii: Floats, widths: Floats, zoom: float) -> None:
-    """One outline for all edges that look alike, since an artist for each would take minutes."""
+    """Edges that look alike share an outline, since an artist for each would take minutes."""
     directed = np.array([edge.directed for edge in network.edge_list], np.bool_)
     dashed = np.array([edge.kind != "edge" for edge in network.edge_list], np.bool_)
     along = _unit(ends[:, 1] - ends[:, 0])
@@ -71,23 +74,25 @@ def _draw_edges(axes: Axes, network: Network, ends: Floats, radii: Floats, width
     lines = np.stack([ends[:, 0], tips - 0.9 * heads * directed[:, None]], axis=1)
     alpha = min(1.0, 0.25 + 2000 / (len(ends) + 1))
     for width, arc, dashes in sorted(set(zip(widths.tolist(), directed.tolist(), dashed.tolist(), strict=True))):
-        outline = _outline(lines[(widths == width) & (directed == arc) & (dashed == dashes)])
+        alike = lines[(widths == width) & (directed == arc) & (dashed == dashes)]
         color, style = ARC if arc else UNDIRECTED, "--" if dashes else "-"
-        axes.add_artist(PathPatch(outline, fill=False, color=color, lw=width, ls=style, alpha=alpha))
+        _add_strokes(axes, alike, fill=False, color=color, lw=width, ls=style, alpha=alpha)
     across = 0.4 * heads[:, ::-1] * (1, -1)
     arrowheads = np.stack([tips, tips - heads + across, tips - heads - across], axis=1)
-    axes.add_artist(PathPatch(_outline(arrowheads[directed]), color=ARC, lw=0, alpha=alpha))
+    _add_strokes(axes, arrowheads[directed], color=ARC, lw=0, alpha=alpha)
 
 
 def _unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.hypot(*vectors.T), 1e-9)[:, None]
 
 
-def _outline(strokes: Floats) -> Outline:
+def _add_strokes(axes: Axes, strokes: Floats, **looks: Any) -> None:
     """From an array of shape (strokes, points, 2)."""
-    codes = np.full(strokes.shape[:2], Outline.LINETO)
-    codes[:, 0] = Outline.MOVETO
-    return Outline(strokes.reshape(-1, 2), codes.ravel())
+    for first in range(0, len(strokes), _STROKES_PER_OUTLINE):
+        points = strokes[first : first + _STROKES_PER_OUTLINE]
+        codes = np.full(points.shape[:2], Outline.LINETO)
+        codes[:, 0] = Outline.MOVETO
+        axes.add_artist(PathPatch(Outline(points.reshape(-1, 2), codes.ravel()), **looks))
 
 
 def _draw_labels(axes: Axes, names: list[str], places: Floats, radii: Floats, ends: Ints, degrees: Ints) -> int:

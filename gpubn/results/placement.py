@@ -10,7 +10,7 @@ from gpubn.arrays import Floats, Ints
 ASPECT = 1.3  # the width of the whole over its height
 MOST_FOR_STRESS = 400  # nodes; Kamada and Kawai's method is the tidiest, but takes cubic time
 _N_PIVOTS = 40
-_FORCE_STEPS = 2_000_000  # times nodes, which bounds the time
+_FORCE_STEPS = 1_000_000  # times nodes, which bounds the time
 _GAP = 0.8  # between parts, in edge lengths
 
 

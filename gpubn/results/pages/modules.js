@@ -7,8 +7,7 @@ data.members.gene.forEach((gene, row) => modules.get(String(data.members.module[
 for (const row of regulatorRows) modules.get(String(data.regulators.module[row])).rows.push(row);
 let current = null;
 
-const listRegulators =
-  byId("regulators") && sortableTable(byId("regulators"), data.regulators, ["module", "regulator"], { module: show });
+const listRegulators = byId("regulators") && sortableTable(byId("regulators"), data.regulators, { module: show });
 
 const mark = chooser((query) => {
   const matches = [];

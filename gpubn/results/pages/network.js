@@ -57,10 +57,7 @@ function showByName(name) {
   byId("subject").scrollIntoView({ block: "nearest" });
 }
 
-const listEdges = sortableTable(byId("edges"), data.edges, ["source", "target", "directed", "kind"], {
-  source: showByName,
-  target: showByName,
-});
+const listEdges = sortableTable(byId("edges"), data.edges, { source: showByName, target: showByName });
 
 const mark = chooser((query) => {
   const rank = (node) => (lowerNames[node] === query ? 0 : lowerNames[node].startsWith(query) ? 1 : 2);

@@ -39,19 +39,19 @@ function chooser(find, choose) {
 
 // A table of `columns` that sorts and shows a page at a time. A cell of a column in `links` calls that function.
 // Returns the function that sets its rows, by number.
-function sortableTable(container, columns, textColumns, links) {
+function sortableTable(container, columns, links) {
   const PAGE = 15;
   const INFINITIES = { inf: Infinity, "-inf": -Infinity };
   const names = Object.keys(columns);
   const collator = new Intl.Collator("en", { numeric: true });
-  const isNumeric = (name) => !textColumns.includes(name);
-  const classOf = (name) => (isNumeric(name) ? "number" : "");
+  const isNumeric = (name) => !links[name] && columns[name].some((value) => typeof value === "number");
+  const classes = new Map(names.map((name) => [name, isNumeric(name) ? "number" : ""]));
   let rows = [];
   let first = 0;
   let order = null;
 
   const heads = names.map((name) =>
-    element("th", { className: classOf(name) }, element("button", { type: "button", onclick: () => sortBy(name) }, name)),
+    element("th", { className: classes.get(name) }, element("button", { type: "button", onclick: () => sortBy(name) }, name)),
   );
   const body = element("tbody");
   const place = element("span");
@@ -67,7 +67,7 @@ function sortableTable(container, columns, textColumns, links) {
     const rounded = fractional && Math.abs(value) < 1e-3 ? value.toExponential(2) : fractional ? value.toFixed(3) : value;
     const text = String(rounded ?? "");
     const content = links[name] ? element("button", { type: "button", onclick: () => links[name](text) }, text) : text;
-    return element("td", { className: classOf(name) }, content);
+    return element("td", { className: classes.get(name) }, content);
   }
 
   function showFrom(row) {
