@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpubn.errors import GpubnError, GpubnWarning, InputError, SetupError
 
 if TYPE_CHECKING:
-    from gpubn.fitting.fit import fit
+    from gpubn.fitting.fit import fit, score
     from gpubn.forest_learning import random_forest
     from gpubn.learning import learn
     from gpubn.module_learning import learn_modules
@@ -44,6 +44,7 @@ __all__ = [
     "load_forest",
     "random_forest",
     "rank_product",
+    "score",
     "simulate",
 ]
 
@@ -59,6 +60,7 @@ _HOMES = {
     "load_forest": "results.classifier",
     "Classifier": "results.classifier",
     "fit": "fitting.fit",
+    "score": "fitting.fit",
     "Model": "results.model",
     "load": "results.loading",
     "compare": "results.compare",

@@ -1,5 +1,6 @@
 """Array types, and ragged lists held in two flat arrays."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ MISSING = 255  # the code of an absent value; levels take 0 to 254
 def offsets(sizes: Array) -> Ints:
     """Where each run starts when runs of these sizes lie end to end, then the total."""
     starts = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=starts[1:])
+    sizes.cumsum(out=starts[1:])
     return starts
 
 
@@ -56,13 +57,29 @@ class Lists(NamedTuple):
         order = np.argsort(rows, kind="stable")
         return cls(offsets(np.bincount(rows, minlength=n_rows)), members[order].astype(np.int32))
 
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int] | Ints]) -> Self:
+        """At least one."""
+        return cls(offsets(np.array([*map(len, rows)])), np.concatenate(rows, dtype=np.int32, casting="unsafe"))
+
+    @classmethod
+    def both_ways(cls, n_rows: int, ends: Ints, other_ends: Ints) -> Self:
+        """The ascending neighbours of every variable, from edges that may repeat."""
+        a, b = ends.astype(np.int64), other_ends.astype(np.int64)
+        return cls.from_pairs(n_rows, *np.divmod(np.unique(np.concatenate([a << 32 | b, b << 32 | a])), 2**32))
+
+    @classmethod
+    def singles(cls, members: Ints) -> Self:
+        """A row for each."""
+        return cls(np.arange(len(members) + 1), members.astype(np.int32))
+
     @property
     def n_rows(self) -> int:
         return len(self.start) - 1
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.start)
+        return self.start[1:] - self.start[:-1]
 
     @property
     def rows(self) -> Ints:
@@ -72,11 +89,20 @@ class Lists(NamedTuple):
     def row(self, row: int) -> Ints:
         return self.members[self.start[row] : self.start[row + 1]]
 
+    def locate(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The starts of some rows if laid end to end, and where their members lie in `members`."""
+        sizes = self.start[rows + 1] - self.start[rows]
+        start = offsets(sizes)
+        return start, np.arange(start[-1]) + np.repeat(self.start[rows] - start[:-1], sizes)
+
     def take(self, rows: Ints) -> Self:
         """A list for each of `rows`, which may repeat."""
-        sizes = self.start[rows + 1] - self.start[rows]
-        run, position = expand(sizes)
-        return type(self)(offsets(sizes), self.members[self.start[rows][run] + position])
+        start, at = self.locate(rows)
+        return type(self)(start, self.members[at])
+
+    def within(self, rows: slice) -> Self:
+        start = self.start[rows.start : rows.stop + 1]
+        return type(self)(start - start[0], self.members[start[0] : start[-1]])
 
     def pairs_of(self, rows: Ints) -> tuple[Ints, Ints]:
         """The members of some rows, and the row of each."""
@@ -93,6 +119,14 @@ class Lists(NamedTuple):
     def keep(self, wanted: Bools) -> Self:
         """Only the members that are flagged."""
         return type(self)(offsets(wanted)[self.start], self.members[wanted])
+
+    def without(self, members: Ints) -> Self:
+        """Less one variable for each row."""
+        return self.keep(self.members != members[self.rows])
+
+    def followed_by(self, other: Self) -> Self:
+        start = np.concatenate([self.start, other.start[1:] + self.start[-1]])
+        return type(self)(start, np.concatenate([self.members, other.members]))
 
     def append(self, rows: Ints, members: Ints) -> Self:
         """Add members at the ends of their rows."""

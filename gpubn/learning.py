@@ -1,26 +1,27 @@
 """`gpubn.learn`: from data to a network."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
+
+import numpy as np
 
 from gpubn import options
-from gpubn.backends.devices import choose_place, open_test
-from gpubn.constraint.learners import Graph, learn_graph, learn_neighbourhoods
-from gpubn.constraint.local import BLANKET_FINDERS
-from gpubn.constraint.tester import Tester
-from gpubn.errors import some, warn
+from gpubn.backends.devices import choose_place
+from gpubn.constraint.learners import Graph
+from gpubn.constraint.priors import Priors
+from gpubn.errors import InputError, some, warn
 from gpubn.files import PathLike
+from gpubn.fitting.scores import total_score
 from gpubn.knowledge import read_priors
-from gpubn.options import check_between, check_choice, check_whole
 from gpubn.parallel.job import Job
-from gpubn.problem import Problem, check_pc_memory, pose
-from gpubn.results.network import Edge, Network
+from gpubn.problem import Coding, Problem, pose
+from gpubn.recipe import Learner, Recipe
+from gpubn.resampling import Resampling, Votes, consensus, resample
+from gpubn.results.network import Confidence, Edge, Network
 from gpubn.selection.shortlist import read_selection
-from gpubn.summary import summarize, where
-from gpubn.tables.levels import MAX_LEVELS
+from gpubn.summary import plain, summarize, where
+from gpubn.tables.levels import Coded
 from gpubn.tables.load import load_table
-
-GAUSSIAN_LOCAL_CONDITIONING = 3  # a Gaussian test never loses power, so nothing else ends these learners' searches
 
 
 def learn(
@@ -30,6 +31,15 @@ def learn(
     test: options.Test = "auto",
     alpha: float = 0.05,
     max_conditioning: int | None = None,
+    score: options.Score = "bic",
+    prior_weight: float = 1.0,
+    max_parents: int | None = None,
+    tabu_steps: int = 100,
+    resamples: int | None = None,
+    seed: int = 0,
+    sample_fraction: float | None = None,
+    with_replacement: bool = False,
+    threshold: float | None = None,
     discretize: options.Discretization | None = None,
     bins: int = 3,
     keep_copies: bool = False,
@@ -57,11 +67,21 @@ def learn(
 
     Args:
         data: A DataFrame, array or sparse matrix of observations x variables, an AnnData object, or a file's path.
-        algorithm: The constraint-based learner.
+        algorithm: The learner. "hc", "tabu" and "mmhc" search for the DAG with the best score; the others test.
         test: The test of independence. "auto" is "g2" for labels and a few whole numbers, and "cor" for other numbers.
         alpha: A pair is dependent if p <= alpha.
         max_conditioning: The largest subset that any search may try. It does not bound a Markov blanket. By
             default there is none, except 3 for a local learner with a Gaussian test.
+        score: What a search maximises. "bdeu" needs discrete data.
+        prior_weight: The observations that BDeu's prior is worth: its equivalent sample size.
+        max_parents: The most parents that a search gives a variable. By default there is no limit, except 5 for "hc"
+            and "tabu" on Gaussian data with so many variables that chance alone would supply parents.
+        tabu_steps: Tabu search ends after this many moves without a better graph.
+        resamples: Learn this many replicates, and return their consensus with each edge's strength and direction.
+        seed: Of the replicates.
+        sample_fraction: The share of the rows in a replicate: by default 0.8, or 1 with replacement.
+        with_replacement: The classic bootstrap, whose repeated rows inflate the tests.
+        threshold: The least strength of an edge in the consensus. By default it is estimated.
         discretize: How to cut the numeric variables into levels.
         bins: The number of levels for "quantile".
         keep_copies: Learn variables that repeat another like the rest, which costs both their edges.
@@ -90,100 +110,102 @@ def learn(
         SetupError: The device cannot be used. It is a `RuntimeError`.
     """
     with Job.start(comm, balance, checkpoint, checkpoint_interval, quiet) as job:
-        ranks = job.ranks
-        check_choice("algorithm", algorithm, options.Algorithm)
-        check_choice("test", test, options.Test)
-        check_choice("discretize", discretize, options.Discretization, optional=True)
-        check_between("alpha", alpha, 0, 1)
-        check_whole("max_conditioning", max_conditioning, 0, optional=True)
-        check_whole("bins", bins, 2, MAX_LEVELS)
         targets = [target] if isinstance(target, str) else [*map(str, () if target is None else target)]
         algorithm = "si-hiton-pc" if targets and algorithm == "pc-stable" else algorithm  # which has no local form
+        recipe = Recipe(algorithm, alpha, max_conditioning, score, prior_weight, max_parents, tabu_steps)
+        resampling = Resampling(resamples, seed, sample_fraction, bool(with_replacement), threshold)
+        coding = Coding("g2" if test == "auto" and score == "bdeu" else test, discretize, bins, bool(keep_copies))
+        if targets and recipe.climbs:
+            raise InputError(f"{algorithm} learns whole networks. For --target, use mmpc or another local learner.")
         with job.phase("start device"):
-            place = choose_place(device, threads, ranks)
+            place = choose_place(device, threads, job.ranks)
 
         def read() -> Problem:
             table = load_table(data, variables, header, missing, place.threads, layer)
             priors = read_priors(table.names, require, forbid, tiers, regulators)
             selected = read_selection(select, top, table.names)
             with job.phase("encode"):
-                return pose(
-                    table,
-                    priors,
-                    targets,
-                    selected,
-                    top_variable,
-                    test,
-                    discretize,
-                    bins,
-                    keep_copies,
-                    algorithm == "gs",
-                    place,
-                )
+                return pose(table, priors, targets, selected, top_variable, coding, algorithm == "gs", place)
 
         with job.phase("read"):
-            problem = ranks.from_first(read)
-        table = problem.table
-        if max_conditioning is None and problem.test in options.GAUSSIAN_TESTS and algorithm != "pc-stable":
-            max_conditioning = GAUSSIAN_LOCAL_CONDITIONING
-        settings = {
-            "algorithm": algorithm,
-            "test": problem.test,
-            "alpha": float(alpha),
-            "max_conditioning": None if max_conditioning is None else int(max_conditioning),
-            "discretize": discretize,
-            "bins": int(bins) if discretize == "quantile" else None,
-            "keep_copies": bool(keep_copies),
-        }
-        job.progress.say(f"{_introduction(problem, algorithm, chosen=test == 'auto')}\n{where(job, place)}")
+            problem = job.ranks.from_first(read)
+        recipe = recipe.for_problem(problem)
+        settings = plain(recipe.settings(problem.test) | coding.settings() | resampling.settings())
+        job.progress.say(f"{_introduction(problem, recipe, resampling, test == 'auto')}\n{where(job, place)}")
         job.resume(lambda: {"data": problem.digest(), **settings})
-        opened = open_test(place, problem.test, table.codes, table.levels, alpha)
-        with job.phase("start device"), opened as backend, job.phase("other"):
-            if algorithm == "pc-stable":
-                ranks.from_first(lambda: check_pc_memory(backend, problem.priors, place))
-            tester = Tester(backend, job, max_conditioning, problem.priors)
-            graph = (
-                learn_neighbourhoods(tester, algorithm, problem.targets) if targets else learn_graph(tester, algorithm)
-            )
-        summary = summarize(
-            job,
-            place,
-            settings | {"target": targets, "layer": layer, "top_variable": top_variable and int(top_variable)},
-        )
-    return _network(
-        problem, graph, "blanket" if targets and algorithm in BLANKET_FINDERS else "edge", summary, ranks.rank == 0
-    )
+        if resamples:
+            votes = resample(problem, recipe, resampling, place, job)
+            priors = Priors.none(len(problem.table.names)) if recipe.lists_blankets(problem) else problem.priors
+            graph = consensus(votes, resampling.least_strength, priors)
+            measures, confidence = _confidence(problem, graph, votes)
+            facts = {"threshold": float(resampling.least_strength), "conflicting_directions": graph.n_conflicts}
+        else:
+            with Learner.start(problem, recipe, place, job) as learner:
+                graph = learner.graph()
+                measures, confidence = {"log_p": learner.log_p(graph) + [np.nan] * len(problem.copy_edges)}, ()
+            facts = {"conflicting_colliders": graph.n_conflicts}
+            if recipe.climbs:
+                with job.phase("score"):
+                    facts = {"score": job.ranks.from_first(lambda: _score(problem, recipe, graph))}
+        nodes, edges, counts = _named(problem, graph, recipe.lists_blankets(problem), job.ranks.rank == 0)
+        reading = {"target": targets, "layer": layer, "top_variable": top_variable}
+        summary = summarize(job, place, settings | plain(reading))
+    return Network(nodes, edges, summary | counts | facts, measures, confidence)
 
 
-def _introduction(problem: Problem, algorithm: str, chosen: bool) -> str:
-    table, kind = problem.table, "continuous" if problem.test in options.GAUSSIAN_TESTS else "discrete"
-    gaps = f" ({table.n_missing:,} values missing, dropped per test)" if table.n_missing else ""
-    test = f"the {problem.test} test" + f" (chosen since the data are {kind})" * chosen
+def _introduction(problem: Problem, recipe: Recipe, resampling: Resampling, chosen: bool) -> str:
+    table, kind = problem.table, "continuous" if problem.gaussian else "discrete"
+    means = [f"the {problem.test} test"] * recipe.tests
+    means += [f"the {'Gaussian ' * problem.gaussian}{recipe.score} score"] * recipe.climbs
+    how = " and ".join([recipe.algorithm, *means]) + f" (chosen since the data are {kind})" * chosen
     shape = f"{len(table.names):,} variables x {table.codes.shape[1]:,} observations"
-    return f"Learning with {algorithm} and {test} from {shape}{gaps}."
+    notes = f" ({table.n_missing:,} values missing, dropped per test)" * bool(table.n_missing)
+    notes += f", with at most {recipe.max_parents} parents each" * (recipe.max_parents is not None)
+    if resampling.resamples:
+        notes += f", in {resampling.resamples:,} replicates of {resampling.n_drawn(table.codes.shape[1]):,}"
+    return f"Learning with {how} from {shape}{notes}."
 
 
-def _network(
-    problem: Problem, graph: Graph, kind: Literal["edge", "blanket"], summary: dict[str, Any], speaks: bool
-) -> Network:
+def _score(problem: Problem, recipe: Recipe, graph: Graph) -> float:
+    table, parents = problem.table, [list[int]() for _ in problem.table.names]
+    for source, target, _ in graph.edges:
+        parents[target].append(source)
+    return total_score(Coded(table.codes, table.levels, table.log_units), parents, recipe.score, recipe.prior_weight)
+
+
+def _confidence(problem: Problem, graph: Graph, votes: Votes) -> tuple[dict[str, list[float]], tuple[Confidence, ...]]:
+    """The measures of the edges, and all pairs. A copy is one in every replicate."""
+    names, pairs = problem.table.names, {}
+    for (a, b), strength, direction in zip(
+        *(x.tolist() for x in (votes.ends, votes.strength, votes.direction)), strict=True
+    ):
+        pairs[a, b] = Confidence(names[a], names[b], strength, direction)
+    copies = [Confidence(*edge[:2], 1.0, 1.0 if edge.directed else 0.5) for edge in problem.copy_edges]
+    of_edges = [pairs[a, b] if a < b else pairs[b, a].turned() for a, b, _ in graph.edges] + copies
+    measures = {"strength": [pair.strength for pair in of_edges], "direction": [pair.direction for pair in of_edges]}
+    likelier = (
+        max(pair.turned(), pair, key=lambda way: (way.direction, way.target)) for pair in [*pairs.values(), *copies]
+    )
+    return measures, tuple(sorted(likelier, key=lambda pair: (-pair.strength, pair.source, pair.target)))
+
+
+def _named(
+    problem: Problem, graph: Graph, blankets: bool, speaks: bool
+) -> tuple[tuple[str, ...], tuple[Edge, ...], dict[str, Any]]:
+    """The nodes, the edges with those of the copies last, and what the summary says of them."""
     table, names = problem.table, problem.table.names
-    edges = [Edge(names[a], names[b], directed, kind) for a, b, directed in graph.edges] + problem.copy_edges
+    edges = [Edge(names[a], names[b], directed, "blanket" if blankets else "edge") for a, b, directed in graph.edges]
+    edges += problem.copy_edges
     dropped = [[names[a], names[b]] for a, b in graph.dropped]
     if dropped and speaks:
         warn(f"Edges are left out, as their one allowed direction closes a cycle: {some(map(' -> '.join, dropped))}.")
     everyone = [*names, *table.constants, *table.copies]
     around = {names[target] for target in problem.targets}.union(*(edge[:2] for edge in edges))
-    summary |= {
-        "data": {
-            "variables": len(everyone),
-            "observations": table.codes.shape[1],
-            "missing_values": table.n_missing,
-            "constants": table.constants,
-            "copies": table.copies,
-        },
+    data = {"variables": len(everyone), "observations": table.codes.shape[1], "missing_values": table.n_missing}
+    counts = {
+        "data": data | {"constants": table.constants, "copies": table.copies},
         "edges": len(edges),
         "directed_edges": sum(edge.directed for edge in edges),
-        "conflicting_colliders": graph.n_conflicts,
         "dropped_for_priors": dropped,
     }
-    return Network(tuple(around if len(problem.targets) else everyone), tuple(edges), summary)
+    return tuple(around if len(problem.targets) else everyone), tuple(edges), counts

@@ -1,7 +1,6 @@
 """`gpubn.learn_modules`: from an expression matrix to modules and their regulators."""
 
 import dataclasses
-import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +21,7 @@ from gpubn.options import check_between, check_choice, check_whole
 from gpubn.parallel.job import Job
 from gpubn.results.module_network import ModuleNetwork
 from gpubn.selection.shortlist import read_selection
-from gpubn.summary import summarize, where
+from gpubn.summary import plain, summarize, where
 from gpubn.tables.expression import prepare_expression
 from gpubn.tables.gene_lists import label_genes, read_clusterings, select_genes
 from gpubn.tables.load import load_table
@@ -118,7 +117,7 @@ def learn_modules(
         settings = {"method": method, "seed": seed, "standardize": standardize, "prior": [prior_mu, *prior]}
         for part in [segal] if method == "segal" else lemon_tree:
             settings |= dataclasses.asdict(part)
-        settings = json.loads(json.dumps(settings, default=lambda number: number.item()))
+        settings = plain(settings)
         with job.phase("start device"):
             place = choose_place(device, threads, job.ranks)
 

@@ -6,19 +6,22 @@ from typing import Any, Literal, get_args
 
 from gpubn.errors import InputError
 
-Algorithm = Literal["pc-stable", "gs", "iamb", "inter-iamb", "mmpc", "si-hiton-pc"]
+Algorithm = Literal["pc-stable", "gs", "iamb", "inter-iamb", "mmpc", "si-hiton-pc", "hc", "tabu", "mmhc"]
 Balance = Literal["weighted", "block", "none"]
 Device = Literal["auto", "cuda", "cpu"]
 Discretization = Literal["quantile", "fold-change", "log-fold-change"]
+Distribution = Literal["auto", "discrete", "gaussian"]
 Header = Literal["yes", "no"]
 MergeScore = Literal["evidence", "block"]
 Method = Literal["lemon-tree", "segal"]
 RankStatistic = Literal["product", "sum"]
+Score = Literal["bic", "bdeu"]
 Stage = Literal["clustering", "regulators"]
 Test = Literal["auto", "g2", "g2-adf", "x2", "x2-adf", "cor", "fisher-z"]
 Variables = Literal["rows", "columns"]
 
 GAUSSIAN_TESTS = ("cor", "fisher-z")
+SCORE_BASED = ("hc", "tabu", "mmhc")
 
 
 def check_choice(name: str, value: object, choices: Any, optional: bool = False) -> None:
@@ -26,11 +29,10 @@ def check_choice(name: str, value: object, choices: Any, optional: bool = False)
         raise InputError(f"{name} must be one of {', '.join(get_args(choices))}; got {value!r}.")
 
 
-def check_between(name: str, value: Any, low: float, high: float, or_low: bool = False) -> None:
-    if not (isinstance(value, Real) and (low < float(value) < high or (or_low and value == low))):
-        limits = [f"{'at least' if or_low else 'above'} {low}"] * (low > -math.inf) + [f"below {high}"] * (
-            high < math.inf
-        )
+def check_between(name: str, value: Any, low: float, high: float, or_low: bool = False, or_high: bool = False) -> None:
+    if not (isinstance(value, Real) and (low < float(value) < high or value in [low] * or_low + [high] * or_high)):
+        limits = [f"{'at least' if or_low else 'above'} {low}"] * (low > -math.inf)
+        limits += [f"{'at most' if or_high else 'below'} {high}"] * (high < math.inf)
         raise InputError(f"{name} must be a number{' that is ' * bool(limits)}{' and '.join(limits)}; got {value!r}.")
 
 

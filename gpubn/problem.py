@@ -3,21 +3,23 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpubn import options
 from gpubn.arrays import Ints, Lists
 from gpubn.backends.devices import Place
-from gpubn.backends.interface import Backend, Tests
+from gpubn.backends.interface import Backend, Search
 from gpubn.constraint.priors import Priors
 from gpubn.errors import InputError
 from gpubn.knowledge import number_names
 from gpubn.memory import check_memory
+from gpubn.options import check_choice, check_whole
 from gpubn.results.network import Edge
-from gpubn.tables.continuous import scale
-from gpubn.tables.levels import encode
+from gpubn.tables.continuous import scale, scale_values
+from gpubn.tables.levels import MAX_LEVELS, close_gaps, encode
 from gpubn.tables.prepare import Prepared, prepare
 from gpubn.tables.selection import FEWER, choose_test, select_variables
 from gpubn.tables.table import Table
@@ -26,12 +28,48 @@ BYTES_PER_PC_PAIR = 12  # a pool's entry, as blocks of them are joined
 _SAMPLED_PAIRS = 2000
 
 
+@dataclass(frozen=True)
+class Coding:
+    """How a table's values become what a test sees. `learn` documents the fields."""
+
+    test: options.Test
+    discretize: options.Discretization | None
+    bins: int
+    keep_copies: bool
+
+    def __post_init__(self) -> None:
+        check_choice("test", self.test, options.Test)
+        check_choice("discretize", self.discretize, options.Discretization, optional=True)
+        check_whole("bins", self.bins, 2, MAX_LEVELS)
+
+    def settings(self) -> dict[str, Any]:
+        bins = self.bins if self.discretize == "quantile" else None
+        return {"discretize": self.discretize, "bins": bins, "keep_copies": self.keep_copies}
+
+
 class Problem(NamedTuple):
     table: Prepared
     test: options.Test
     priors: Priors
     targets: Ints
     copy_edges: list[Edge]
+
+    @property
+    def gaussian(self) -> bool:
+        return self.test in options.GAUSSIAN_TESTS
+
+    def take_rows(self, rows: Ints, n_threads: int) -> tuple["Problem | None", Ints]:
+        """On some observations, coded anew; and which variables still vary. None if no target does."""
+        values = self.table.codes.take(rows, axis=1)
+        codes, levels = scale_values(values, n_threads)[:2] if self.gaussian else close_gaps(values)
+        kept, names = np.flatnonzero(levels > 1), self.table.names
+        targets = np.flatnonzero(np.isin(kept, self.targets))
+        if len(kept) < len(names):
+            codes, levels, names = codes[kept], levels[kept], [names[variable] for variable in kept]
+        part = Problem(
+            self.table._replace(names=names, codes=codes, levels=levels), self.test, self.priors.take(kept), targets, []
+        )
+        return part if len(targets) or not len(self.targets) else None, kept
 
     def digest(self) -> str:
         """Of everything but the settings."""
@@ -49,13 +87,11 @@ def pose(
     target: Sequence[str],
     selected: Ints | None,
     top_variable: int | None,
-    test: options.Test,
-    discretize: options.Discretization | None,
-    bins: int,
-    keep_copies: bool,
+    coding: Coding,
     keep_order: bool,
     place: Place,
 ) -> Problem:
+    test, discretize, bins, keep_copies = astuple(coding)
     wanted = number_names(target, table.names, "--target")
     needed = np.concatenate([wanted, priors.required.rows, priors.required.members])
     table, numbers = select_variables(table, top_variable, needed, selected)
@@ -94,7 +130,8 @@ def check_pc_memory(backend: Backend, priors: Priors, place: Place) -> None:
     n = backend.n_variables
     if n * n * BYTES_PER_PC_PAIR > 2**28:
         x, y = np.random.default_rng(0).integers(n, size=(2, _SAMPLED_PAIRS))
-        dependent = (backend.log_p(Tests(x, y, Lists.empty(len(x)))) <= backend.log_alpha) & (x != y)
+        log_p = backend.log_p(backend.lowest(Search.given_each(Lists.empty(len(x)), x), Lists.singles(y)))
+        dependent = (log_p <= backend.log_alpha) & (x != y)
         share = (dependent & (priors.allows(x, y) | priors.allows(y, x))).mean()
         n_bytes = place.node_ranks * n * n * (BYTES_PER_PC_PAIR * share + min(64 * share, 1))
         remedy = f"Use --algorithm mmpc or si-hiton-pc, or --regulators. Or: {FEWER}"

@@ -60,8 +60,8 @@ def rank_product(
         check_choice("statistic", statistic, options.RankStatistic)
         check_whole("permutations", permutations, 1)
         options.check_seed(seed)
-        settings = {"method": "rank-product", "statistic": statistic, "logged": bool(logged), "impute": bool(impute)}
-        settings |= {"permutations": int(permutations), "seed": int(seed)}
+        settings: dict[str, Any] = {"method": "rank-product", "statistic": statistic, "logged": bool(logged)}
+        settings |= {"impute": bool(impute), "permutations": int(permutations), "seed": int(seed)}
         with job.phase("start device"):
             place = choose_place(device, threads, job.ranks)
 
@@ -99,7 +99,10 @@ def _result(
     table = np.full((2, len(found), len(samples.genes)), np.nan)
     table[:, :, pairs.ranked] = np.stack(found, axis=1)
     names = [f"{name}_{way}" for way in ("up", "down") for name in (f"rank_{statistic}", "rank", "p_value", "pfp")]
-    measures = {"fold_change": pairs.fold_changes.mean(0), **dict(zip(names, np.vstack(table), strict=True))}
+    measures = {
+        "fold_change": pairs.fold_changes.mean(0),
+        **dict(zip(names, table.reshape(len(names), -1), strict=True)),
+    }
     if len(samples.origins.names) > 1:
         measures |= dict(zip(map("fold_change_{}".format, samples.origins.names), pairs.fold_changes, strict=True))
     measures = {name: column[samples.gene_rows] for name, column in measures.items()}

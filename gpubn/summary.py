@@ -1,5 +1,6 @@
 """What every job says about how it ran."""
 
+import json
 import platform
 import time
 from importlib import metadata
@@ -25,6 +26,11 @@ def versions(place: Place) -> dict[str, str]:
 
         found |= device.versions()
     return found
+
+
+def plain(settings: dict[str, Any]) -> dict[str, Any]:
+    """As JSON would give them back, whatever types of number the caller used."""
+    return json.loads(json.dumps(settings, default=lambda number: number.item()))
 
 
 def summarize(job: Job, place: Place, settings: dict[str, Any]) -> dict[str, Any]:

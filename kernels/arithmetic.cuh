@@ -23,6 +23,12 @@ __device__ inline double same_exp(double value) {
   return __longlong_as_double(__double_as_longlong(fma(odd, r, even)) + ((uint64)__double_as_longlong(rounded) << 52));
 }
 
+__device__ inline double stirling(double x) {
+  const double s = 1 / (x * x);
+  const double series = (1. / 12 - s * (1. / 360 - s * (1. / 1260 - s * (1. / 1680 - s / 1188)))) / x;
+  return (x - 0.5) * same_log(x) - x + HALF_LOG_TWO_PI + series;
+}
+
 __device__ inline double uniform(uint64 key, int64 counter) {
   uint64 z = key + (uint64)(counter + 1) * 0x9E3779B97F4A7C15ull;
   z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9ull;
@@ -38,9 +44,7 @@ struct Scorer { double lambda, alpha, beta, constant, n_count_terms; };
 // Counts past the table are far too large to need the shift of the CPU's log_gamma.
 __device__ inline double count_term(const Scorer* scorer, double count) {
   if (count < scorer->n_count_terms) return ((const double*)(scorer + 1))[(int)count];
-  const double x = scorer->alpha + 0.5 * count, s = 1 / (x * x);
-  const double series = (1. / 12 - s * (1. / 360 - s * (1. / 1260 - s * (1. / 1680 - s / 1188)))) / x;
-  const double log_gamma = (x - 0.5) * same_log(x) - x + HALF_LOG_TWO_PI + series;
+  const double log_gamma = stirling(scorer->alpha + 0.5 * count);
   return scorer->constant - count * HALF_LOG_TWO_PI - 0.5 * same_log(scorer->lambda + count) + log_gamma;
 }
 

@@ -82,15 +82,31 @@ __device__ inline Test find_test(const Group* groups, int n_groups, const int* s
 constexpr unsigned SEPARATED = 0, UNJUDGED = 0xff800000;  // minus infinity
 constexpr float ROUGH_CEILING = -2.0f;
 
+// What the judging kernels end with. To MEASURE, they keep each slot's lowest statistic, and its df as the verdict.
+enum Purpose { SEPARATE, RANK, MEASURE };
+#define VERDICTS int purpose, unsigned *verdicts, int64 *lowest
+
 // A set says nothing about its own members.
+__device__ inline bool is_member(const Test& test, int size) {
+  bool found = false;
+  for (int i = 0; i < size; i++) found |= test.set[MEMBERS + i] == test.y;
+  return found;
+}
+
 __device__ inline void separate(const Test& test, int size, unsigned* verdicts) {
-  bool is_member = false;
-  for (int i = 0; i < size; i++) is_member |= test.set[MEMBERS + i] == test.y;
-  if (!is_member) atomicMin(verdicts + test.slot, SEPARATED);
+  if (!is_member(test, size)) atomicMin(verdicts + test.slot, SEPARATED);
 }
 
 __device__ inline void rank(const Test& test, float rough_log_p, unsigned* verdicts) {
   atomicMin(verdicts + test.slot, __float_as_uint(fminf(rough_log_p, ROUGH_CEILING)));
+}
+
+// Few tests are a new lowest, so a plain load spares most of the atomics.
+__device__ inline void measure(const Test& test, int size, int64 statistic, int df, unsigned* verdicts, int64* lowest) {
+  if (statistic < lowest[test.slot] && !is_member(test, size)) {
+    atomicMin(lowest + test.slot, statistic);
+    verdicts[test.slot] = df;
+  }
 }
 
 constexpr int SHARED_CELLS = 6144;  // a larger contingency table goes to global memory

@@ -1,6 +1,6 @@
 // Tests of a partial correlation; see backends/gaussian.py and its CPU twin. MOST_MEMBERS bounds the size of a set.
 
-constexpr double COLLINEAR = 1e-10, UNDECIDED = -1, LARGEST_SQUARE = 1 - 1.0 / 9007199254740992.0;
+constexpr double COLLINEAR = 1e-10, UNDECIDED = -1, PASSING = 1.5, LARGEST_SQUARE = 1 - 1.0 / 9007199254740992.0;
 
 // Every kernel here starts with a batch and the table.
 #define BATCH_AND_TABLE                                                                                             \
@@ -8,7 +8,7 @@ constexpr double COLLINEAR = 1e-10, UNDECIDED = -1, LARGEST_SQUARE = 1 - 1.0 / 9
       const int *__restrict__ who, const double *__restrict__ products, int64 n_variables,                          \
       const double *__restrict__ filled, int64 n_rows, const unsigned char *__restrict__ incomplete,                \
       const uint64 *__restrict__ absent, int n_words, int lost_df
-#define JUDGING const double *__restrict__ critical, int fisher, int undecided_passes, int ranked, unsigned *verdicts
+#define JUDGING const double *__restrict__ critical, int fisher, int undecided_passes, VERDICTS
 
 // A lower triangle, whose entries lie `stride` apart so that neighbouring threads load together.
 struct Triangle {
@@ -44,9 +44,11 @@ __device__ inline double square_of(double covariance, double x_variance, double 
 }
 
 __device__ inline void judge(const Test& test, int size, double square, int df, JUDGING) {
-  if (df < 1 || (square < 0 ? !undecided_passes : square < critical[df])) {
+  if (purpose == MEASURE) {
+    measure(test, size, __double_as_longlong(square >= 0 ? square : undecided_passes ? PASSING : 0.0), df, verdicts, lowest);
+  } else if (df < 1 || (square < 0 ? !undecided_passes : square < critical[df])) {
     separate(test, size, verdicts);
-  } else if (ranked && square >= 0) {
+  } else if (purpose == RANK && square >= 0) {
     const float root = sqrtf(square), rest = square < 0.5 ? log1pf(-square) : logf(1 - square);
     const float z = (log1pf(root) - 0.5f * rest) * sqrtf(df), ratio = 3 * root + sqrtf(square + 8 * (1 - square) / (df + 2));
     rank(test, fisher ? -0.5f * z * z - logf(0.31333f * (3 * z + sqrtf(z * z + 8)))
@@ -82,11 +84,12 @@ extern "C" __global__ void judge_complete(BATCH_AND_TABLE, const double* __restr
     solved[i] = value *= row[i];
     left -= value * value, covariance -= last[i] * value;
   }
-  judge(test, size, square_of(covariance, last[size], left), n_rows - size - lost_df, critical, fisher, undecided_passes, ranked, verdicts);
+  judge(test, size, square_of(covariance, last[size], left), n_rows - size - lost_df, critical, fisher, undecided_passes, purpose, verdicts, lowest);
 }
 
 // One test on the rows that have all its variables. Returns their number.
-__device__ inline int single(const Test& test, BATCH_AND_TABLE, double* rooms, double* square) {
+__device__ inline int single(const Test& test, int size, const double* products, int64 n_variables, const double* filled,
+                             int64 n_rows, const uint64* absent, int n_words, double* rooms, double* square) {
   const int n = size + 2;
   const Triangle moments = {rooms + thread_number(), (int64)gridDim.x * blockDim.x};
   auto variable = [&](int i) { return (int64)variable_at(test.set, size, test.y, i); };
@@ -115,22 +118,14 @@ __device__ inline int single(const Test& test, BATCH_AND_TABLE, double* rooms, d
   return n_kept;
 }
 
-// Threads take tests in turn, here and below.
-#define FOR_EACH_TEST(at) \
-  for (int64 at = thread_number(); at < groups[n_groups].first_test; at += (int64)gridDim.x * blockDim.x)
-#define SINGLE(test, square) \
-  single(test, groups, n_groups, sets, size, who, products, n_variables, filled, n_rows, incomplete, absent, n_words, lost_df, rooms, square)
-
+// Threads take tests in turn.
 extern "C" __global__ void judge_incomplete(BATCH_AND_TABLE, double* rooms, JUDGING) {
-  FOR_EACH_TEST(at) {
+  for (int64 at = thread_number(); at < groups[n_groups].first_test; at += (int64)gridDim.x * blockDim.x) {
     const Test test = find_test(groups, n_groups, sets, size, who, at);
-    if (is_complete(test.set, size, test.y, incomplete, n_words) || verdicts[test.slot] == SEPARATED) continue;
+    const bool settled = purpose != MEASURE && verdicts[test.slot] == SEPARATED;
+    if (settled || is_complete(test.set, size, test.y, incomplete, n_words)) continue;
     double square;
-    const int df = SINGLE(test, &square) - size - lost_df;
-    judge(test, size, square, df, critical, fisher, undecided_passes, ranked, verdicts);
+    const int n_kept = single(test, size, products, n_variables, filled, n_rows, absent, n_words, rooms, &square);
+    judge(test, size, square, n_kept - size - lost_df, critical, fisher, undecided_passes, purpose, verdicts, lowest);
   }
-}
-
-extern "C" __global__ void test_singly(BATCH_AND_TABLE, double* rooms, double* __restrict__ squares, int* __restrict__ dfs) {
-  FOR_EACH_TEST(at) dfs[at] = SINGLE(find_test(groups, n_groups, sets, size, who, at), squares + at) - size - lost_df;
 }

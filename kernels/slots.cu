@@ -59,8 +59,8 @@ __device__ inline float rough_log_p(double half_g2, double half_df) {
 extern "C" __global__ void judge(
     const Group* __restrict__ groups, int n_groups, const int* __restrict__ sets, int size, const int* __restrict__ who,
     const int64* __restrict__ statistics, int span_first, int span_width, const int* __restrict__ levels,
-    const int64* __restrict__ dfs, const int64* __restrict__ critical, int n_dfs, double unit, int ranked,
-    int has_dfs, const int* __restrict__ own_dfs, unsigned* verdicts) {
+    const int64* __restrict__ dfs, const int64* __restrict__ critical, int n_dfs, double unit,
+    int has_dfs, const int* __restrict__ own_dfs, VERDICTS) {
   const int64 first = (int64)blockIdx.x * blockDim.x * TESTS_PER_THREAD + threadIdx.x;
   const int64 end = min(first + (int64)blockDim.x * TESTS_PER_THREAD, groups[n_groups].first_test);
   const Group* group = find_group<&Group::first_test>(groups, n_groups, first);
@@ -69,8 +69,9 @@ extern "C" __global__ void judge(
     const Test test = test_in(group, sets, size, who, at);
     const int64 statistic = statistics[span_width ? test.number * span_width + test.y - span_first : at];
     const int64 df = has_dfs ? own_dfs[at] : (int64)test.set[STRATA] * (levels[test.set[TARGET]] - 1) * (levels[test.y] - 1);
-    if (df == 0 || statistic < critical[first_at_least(dfs, 0, n_dfs - 1, df)]) separate(test, size, verdicts);
-    else if (ranked) rank(test, rough_log_p(statistic * unit, 0.5 * df), verdicts);
+    if (purpose == MEASURE) measure(test, size, df ? statistic : 0, min(df, dfs[n_dfs - 1]), verdicts, lowest);
+    else if (df == 0 || statistic < critical[first_at_least(dfs, 0, n_dfs - 1, df)]) separate(test, size, verdicts);
+    else if (purpose == RANK) rank(test, rough_log_p(statistic * unit, 0.5 * df), verdicts);
   }
 }
 

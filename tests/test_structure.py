@@ -14,13 +14,15 @@ import gpubn
 PACKAGE = Path(gpubn.__file__).parent
 LAYERS = [
     {"errors", "arrays", "progress"},
-    {"files", "options", "memory"},
+    {"files", "options", "memory", "reach"},
     {"parallel", "tables"},
     {"backends"},
     {"constraint", "summary"},
     {"results", "simulation", "fitting"},
     {"modules", "knowledge", "scoring", "selection"},
     {"problem"},
+    {"recipe"},
+    {"resampling"},
     {"learning", "module_learning", "ranking", "forest_learning", "diagnosis"},
     {"cli", "__init__"},
     {"__main__"},

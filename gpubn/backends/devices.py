@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gpubn.arrays import Array, Floats, Ints
+from gpubn.backends.cell_tests import Form
 from gpubn.backends.forest_types import Training
 from gpubn.backends.interface import Backend
 from gpubn.backends.module_types import Prior
@@ -70,31 +71,33 @@ def choose_place(device: Device, threads: int | None, ranks: Ranks) -> Place:
 
 
 @contextlib.contextmanager
-def open_test(place: Place, test: Test, values: Array, levels: Ints, alpha: float) -> Iterator[Backend]:
-    """`values` are level codes, or scaled columns for a Gaussian test."""
-    fisher, form = test == "fisher-z", (test.startswith("x2"), test.endswith("-adf"))
+def open_test(
+    place: Place, test: Test, values: Array, levels: Ints, alpha: float, prior_weight: float = 0.0
+) -> Iterator[Backend]:
+    """`values` are level codes, or scaled columns for a Gaussian test. A prior turns "g2" into the gain in BDeu."""
+    fisher, form = test == "fisher-z", Form(test.startswith("x2"), test.endswith("-adf"), float(prior_weight))
     if place.kind == "cuda":
         from gpubn.backends.cuda import cell_tests, device, g2, gaussian
 
         with device.using_gpu(place.gpu):
             if test in GAUSSIAN_TESTS:
                 yield gaussian.CudaGaussian(values, alpha, fisher, place.memory_share)
-            elif test == "g2":
+            elif not any(form):
                 yield g2.CudaG2(values, levels, alpha, place.memory_share)
             else:
-                yield cell_tests.CudaCellTest(values, levels, alpha, *form, place.memory_share)
+                yield cell_tests.CudaCellTest(values, levels, alpha, form, place.memory_share)
     elif test in GAUSSIAN_TESTS:
         from gpubn.backends.cpu.gaussian import CpuGaussian
 
         yield CpuGaussian(values, alpha, fisher, place.threads)
-    elif test == "g2":
+    elif not any(form):
         from gpubn.backends.cpu.g2 import CpuG2
 
         yield CpuG2(values, levels, alpha, place.threads)
     else:
         from gpubn.backends.cpu.cell_tests import CpuCellTest
 
-        yield CpuCellTest(values, levels, alpha, *form, place.threads)
+        yield CpuCellTest(values, levels, alpha, form, place.threads)
 
 
 @contextlib.contextmanager

@@ -41,11 +41,11 @@ class Growth(NamedTuple):
     def empty(cls, n_trees: int, n_samples: int, n_classes: int) -> Self:
         room = 2 * n_samples * n_trees
         nodes = (np.zeros(room, kind) for kind in (np.int32, np.float64, np.int32, np.float64))
-        trees = Trees(np.zeros(n_trees, np.int64), *nodes)  # type: ignore[arg-type]
+        trees = Trees._make([np.zeros(n_trees, np.int64), *nodes])
         return cls(trees, np.full((n_trees, n_samples), IN_BAG, np.int32), np.zeros((room, n_classes), np.int32))
 
     def cut(self, n_nodes: int) -> Self:
-        trees = self.trees._make([self.trees.size, *(field[:n_nodes].copy() for field in self.trees[1:])])
+        trees = Trees._make([self.trees.size, *(field[:n_nodes].copy() for field in self.trees[1:])])
         return type(self)(trees, self.leaf, self.lost[:n_nodes].copy())
 
     @classmethod

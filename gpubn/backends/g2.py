@@ -5,14 +5,14 @@ fixed-point table, so the statistic is the same integer on any device and in any
 """
 
 import math
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
-from gpubn.arrays import MISSING, Codes, Floats, Ints, offsets
+from gpubn.arrays import MISSING, Codes, Floats, Ints, Lists, offsets
 from gpubn.backends import chi_square
-from gpubn.backends.interface import Search, Tests
+from gpubn.backends.interface import UNSEEN, Lowest, Search
 from gpubn.backends.logarithms import log_table
 
 ZERO_PLANE, ONES_PLANE = 0, 1
@@ -52,8 +52,10 @@ def possible_dfs(levels: Ints, largest: int) -> Ints:
     return dfs
 
 
-class G2Test(ABC):
+class G2Test:
     """A table of level codes, shape (variables, rows), with the look-up tables that every G² kernel needs."""
+
+    lowest_integers: Callable[[Search, Lists], Ints]  # the device's
 
     def __init__(self, codes: Codes, levels: Ints, alpha: float) -> None:
         self.n_variables, self.n_rows = codes.shape
@@ -86,31 +88,21 @@ class G2Test(ABC):
         largest = largest_useful_df(self.largest_statistic(most_levels))
         return largest, possible_dfs(self.levels, largest)
 
+    def df_classes(self) -> Ints:
+        return self.levels
+
     def for_blankets(self) -> Self:
         return self
 
-    def useful_strata(self, tests: Tests) -> Ints:
-        """Each test's number of strata, or 0 if it is not worth counting."""
-        df = self.degrees_of_freedom(tests)
-        return (
-            np.where(df <= self.largest_df, df / (self.levels[tests.x] - 1) / (self.levels[tests.y] - 1), 0)
-            .round()
-            .astype(np.int64)
-        )
+    def lowest(self, search: Search, candidates: Lists) -> Lowest:
+        statistic, df = self.lowest_integers(search, candidates)
+        df[df > self.largest_df] = 0
+        return Lowest(np.where(statistic < UNSEEN, statistic * (df > 0) / self.scale, np.inf), df)
 
-    @abstractmethod
-    def statistics(self, tests: Tests) -> Ints:
-        """Half of G², times `scale`. It is 0 where df is above `largest_df`."""
-
-    def degrees_of_freedom(self, tests: Tests) -> Floats:
-        df = (self.levels[tests.x] - 1.0) * (self.levels[tests.y] - 1.0)
-        with np.errstate(over="ignore"):
-            np.multiply.at(df, tests.given.rows, self.levels[tests.given.members].astype(np.float64))
-        return df
-
-    def log_p(self, tests: Tests) -> Floats:
-        self.tests_run += len(tests.x)
-        return chi_square.log_tail(self.statistics(tests) * (2 / self.scale), self.degrees_of_freedom(tests))
+    def log_p(self, found: Lowest) -> Floats:
+        decided = found.statistic < np.inf
+        log_p = chi_square.log_tail(np.where(decided, 2 * found.statistic, 0), found.df.astype(np.float64))
+        return np.where(decided, log_p, -np.inf)
 
     def typical_cells(self, set_sizes: Ints) -> Floats:
         """About how many cells a target and a conditioning set have; for estimates of time."""
@@ -121,6 +113,6 @@ class G2Test(ABC):
         log_strata = n_chosen * math.log(self.typical_levels)
         if search.n_fixed.any():
             before = np.concatenate([[0], np.cumsum(np.log(self.levels)[search.pools.members])])
-            end = search.pools.start[search.target[item] + 1]
+            end = search.pools.start[search.pool[item] + 1]
             log_strata += before[end] - before[end - search.n_fixed[item]]
         return np.rint(np.exp(np.minimum(log_strata, math.log(self.largest_df))))

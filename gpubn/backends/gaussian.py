@@ -6,14 +6,14 @@ one matrix of products serves all tests: a test with missing values subtracts th
 
 import copy
 import math
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from gpubn.arrays import Bits, Bools, Floats, Ints, pack_bits
-from gpubn.backends.interface import Tests
+from gpubn.arrays import Bits, Bools, Floats, Ints, Lists, pack_bits
+from gpubn.backends.interface import UNSEEN, Lowest, Search
 
 COLLINEAR = 1e-10  # a variable with less than this share of its variance left is determined by the others
 UNDECIDED = -1.0  # in place of a square, when the set determines x or y
@@ -39,8 +39,10 @@ def log_p_of_z(squares: Floats, df: Floats) -> Floats:
     return np.minimum(math.log(2) + special.log_ndtr(-inverse_tanh * np.sqrt(df)), 0)
 
 
-class GaussianTest(ABC):
+class GaussianTest:
     """`values` has shape (variables, rows), with NaN for missing, and is scaled as the module says."""
+
+    lowest_integers: Callable[[Search, Lists], Ints]  # the device's; positive floats order as their bits do
 
     def __init__(self, values: Floats, alpha: float, fisher: bool) -> None:
         self.n_variables, self.n_rows = values.shape
@@ -78,16 +80,16 @@ class GaussianTest(ABC):
         stricter._set_alpha(math.exp(self.log_alpha) / max(self.n_variables - 1, 1))
         return stricter
 
-    @abstractmethod
-    def squares_and_dfs(self, tests: Tests) -> tuple[Floats, Ints]:
-        """The squared partial correlations, or UNDECIDED."""
+    def df_classes(self) -> Ints:
+        return np.where(self.incomplete, np.arange(self.n_variables), -1)
 
-    def log_p(self, tests: Tests) -> Floats:
-        """A test that decides nothing gives -inf, which neither removes an edge nor raises a largest log p."""
-        self.tests_run += len(tests.x)
-        # One order of the variables, so that a test rounds the same way wherever it is asked for.
-        given = tests.given._replace(members=np.sort(tests.given.rows << 32 | tests.given.members).astype(np.int32))
-        squares, df = self.squares_and_dfs(Tests(np.minimum(tests.x, tests.y), np.maximum(tests.x, tests.y), given))
-        log_p, tested = np.where((squares == UNDECIDED) & (df >= 1), -np.inf, 0.0), (squares > 0) & (df >= 1)
+    def lowest(self, search: Search, candidates: Lists) -> Lowest:
+        bits, df = self.lowest_integers(search, candidates)
+        squares = np.where((df >= 1) | (bits == UNSEEN), bits.view(np.float64), 0)
+        return Lowest(np.where(squares < 1, squares, np.inf), np.maximum(df, 0))
+
+    def log_p(self, found: Lowest) -> Floats:
+        squares, df = found
+        log_p, tested = np.where(squares < 1, 0.0, -np.inf), (squares > 0) & (squares < 1)
         log_p[tested] = (log_p_of_z if self.fisher else log_p_of_t)(squares[tested], df[tested].astype(np.float64))
         return log_p

@@ -12,7 +12,6 @@ from gpubn import options
 from gpubn.cli import shared
 from gpubn.errors import GpubnError, InputError
 from gpubn.files import check_writable
-from gpubn.fitting.choices import Distribution
 from gpubn.parallel.launcher import launch
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 _AS_LEARNED = "as the network was learned"
 
 
+@shared.also_takes(shared.reading)
 def fit(
     network: Annotated[Path, Argument(help="An edge list, a .json network or model, or a BIF file.")],
     data: Annotated[Path, Argument(help="The training data, in any format that learn reads.")],
@@ -29,7 +29,7 @@ def fit(
     ] = None,
     held_out: Annotated[Path | None, Option(help="Print the log-likelihood of this data.", metavar="FILE")] = None,
     distribution: Annotated[
-        Distribution, Option(help="Tables or linear Gaussians. auto follows the network or data.")
+        options.Distribution, Option(help="Tables or linear Gaussians. auto follows the network or data.")
     ] = "auto",
     prior_weight: Annotated[
         float, Option(help="The observations that a uniform Dirichlet prior is worth. 0 is maximum likelihood.")
@@ -41,14 +41,11 @@ def fit(
         ),
     ] = None,
     bins: Annotated[int | None, Option(help="The levels for quantile.", show_default=f"{_AS_LEARNED}, or 3")] = None,
-    variables: shared.Variables = None,
-    header: shared.Header = None,
-    missing: shared.Missing = None,
-    layer: shared.Layer = None,
     quiet: shared.Quiet = False,
+    **flags: Any,
 ) -> None:
     """Fit a network's conditional tables or linear Gaussians to data."""
-    flags, output = dict(locals()), output or []
+    flags, output = flags | locals(), output or []
     if launch().rank:
         return
     from gpubn.results.formats import writer_for

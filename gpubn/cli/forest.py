@@ -1,7 +1,7 @@
 """`gpubn forest`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from gpubn.cli import shared
 from gpubn.files import check_writable, make_folder
 
 
+@shared.also_takes(shared.reading, shared.running)
 def forest(
     data: shared.Matrix,
     output: shared.Folder,
@@ -23,27 +24,18 @@ def forest(
     balanced: Annotated[bool, Option("--balanced", help="Draw as many from each class as from the smallest.")] = False,
     proximity: Annotated[bool, Option("--proximity", help="Count how often two samples share a leaf.")] = False,
     seed: shared.Seed = 0,
-    variables: shared.Variables = None,
-    header: shared.Header = None,
-    missing: shared.Missing = None,
-    layer: shared.Layer = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = None,
-    balance: shared.Balance = "weighted",
-    checkpoint: shared.Checkpoint = None,
-    checkpoint_interval: shared.CheckpointInterval = 300.0,
-    summary: shared.Summary = None,
-    quiet: shared.Quiet = False,
+    **flags: Any,
 ) -> None:
     """Grow a random forest that tells classes of samples apart, and rank the genes by their importance to it."""
-    flags = dict(locals())
+    flags |= locals()
     from gpubn.results.random_forest import FILES
 
-    with shared.launched_ranks() as ranks:
-        if ranks.rank == 0:
-            make_folder(output)
-            check_writable(*(output / name for name in FILES), summary, inputs=(data, classes))
-        result = gpubn.random_forest(**shared.keywords(gpubn.random_forest, flags), comm=ranks)
-        if ranks.rank == 0:
-            result.save(output)
-            shared.finish(result.summary, summary, quiet, f"{result.describe()} to {output}")
+    def check() -> None:
+        make_folder(output)
+        check_writable(*(output / name for name in FILES), flags["summary"], inputs=(data, classes))
+
+    def write(result: "gpubn.RandomForest") -> str:
+        result.save(output)
+        return f"{result.describe()} to {output}"
+
+    shared.run(gpubn.random_forest, flags, check, write)

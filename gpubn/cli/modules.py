@@ -1,7 +1,7 @@
 """`gpubn modules`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -15,6 +15,7 @@ _clustering, _consensus, _trees, _splits, _segal, _prior, _output = map(
 )
 
 
+@shared.also_takes(shared.reading, shared.selecting, shared.running)
 def modules(
     data: shared.Matrix,
     output: shared.Folder,
@@ -66,41 +67,25 @@ def modules(
     global_mean: Annotated[bool, _output("Centre colours on the matrix, not the module.", "--global-mean")] = False,
     regulator_mean: Annotated[bool, _output("Centre each regulator's colours on itself.", "--regulator-mean")] = False,
     observation_names: Annotated[bool, _output("Write them under the figures.")] = True,
-    variables: shared.Variables = None,
-    header: shared.Header = None,
-    missing: shared.Missing = None,
-    layer: shared.Layer = None,
-    select: shared.Select = None,
-    top: shared.Top = None,
-    top_variable: shared.TopVariable = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = None,
-    balance: shared.Balance = "weighted",
-    checkpoint: shared.Checkpoint = None,
-    checkpoint_interval: shared.CheckpointInterval = 300.0,
-    summary: shared.Summary = None,
-    quiet: shared.Quiet = False,
+    **flags: Any,
 ) -> None:
     """Learn modules of co-expressed genes, and their regulators."""
-    flags = dict(locals())
+    flags |= locals()
     from gpubn.results.module_figure import FigureOptions
     from gpubn.results.module_folder import TABLES
     from gpubn.tables.gene_lists import read_pairs
 
-    with shared.launched_ranks() as ranks:
-        if ranks.rank == 0:
-            looks = shared.keywords(FigureOptions, flags)
-            looks |= {name: dict(read_pairs(flags[name], ())) if flags[name] else {} for name in ("names", "colors")}
-            FigureOptions(**looks)
-            make_folder(output)
-            check_writable(*(output / name for name in TABLES), summary, inputs=(data, regulators, genes, select))
-        network = gpubn.learn_modules(**shared.keywords(gpubn.learn_modules, flags), comm=ranks)
-        if ranks.rank == 0:
-            network.save(output, figures=figures, **looks)
-            facts = network.summary
-            shared.finish(
-                facts,
-                summary,
-                quiet,
-                f"{facts['modules']:,} modules of {facts['genes_in_modules']:,} genes to {output}",
-            )
+    looks = shared.keywords(FigureOptions, flags)
+
+    def check() -> None:
+        looks.update({name: dict(read_pairs(flags[name], ())) if flags[name] else {} for name in ("names", "colors")})
+        FigureOptions(**looks)
+        make_folder(output)
+        inputs = data, regulators, genes, flags["select"]
+        check_writable(*(output / name for name in TABLES), flags["summary"], inputs=inputs)
+
+    def write(network: "gpubn.ModuleNetwork") -> str:
+        network.save(output, figures=figures, **looks)
+        return f"{network.summary['modules']:,} modules of {network.summary['genes_in_modules']:,} genes to {output}"
+
+    shared.run(gpubn.learn_modules, flags, check, write)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,14 +12,12 @@ from gpubn.files import check_writable
 from gpubn.parallel.launcher import launch
 
 
+@shared.also_takes(shared.reading)
 def predict(
     forest: Annotated[Path, Argument(help="The folder that `gpubn forest` wrote, or its forest.npz.")],
     data: shared.Matrix,
     output: Annotated[Path, Option("--output", "-o", help="The classes and votes: .tsv or .csv.", metavar="FILE")],
-    variables: shared.Variables = None,
-    header: shared.Header = None,
-    missing: shared.Missing = None,
-    layer: shared.Layer = None,
+    **flags: Any,
 ) -> None:
     """Classify new samples with a saved forest."""
     if launch().rank:
@@ -28,6 +26,6 @@ def predict(
 
     check_writable(output, inputs=(forest, data))
     separator_of(output)
-    columns = gpubn.load_forest(forest).vote(data, variables, header, missing, layer)
+    columns = gpubn.load_forest(forest).vote(data, **flags)
     write_table(output, columns)
     print(f"Wrote the classes of {len(columns['sample']):,} samples to {output}.", file=sys.stderr)

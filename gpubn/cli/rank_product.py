@@ -1,7 +1,7 @@
 """`gpubn rank-product`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,6 +11,7 @@ from gpubn.cli import shared
 from gpubn.files import check_writable
 
 
+@shared.also_takes(shared.reading, shared.running)
 def rank_product(
     data: shared.Matrix,
     output: Annotated[Path, Option("--output", "-o", help="The table of genes: .tsv or .csv.", metavar="FILE")],
@@ -27,27 +28,18 @@ def rank_product(
     impute: Annotated[bool, Option("--impute", help="Fill gaps with the gene's mean within the origin.")] = False,
     permutations: Annotated[int, Option(help="The shuffles behind the p-values.")] = 100,
     seed: shared.Seed = 0,
-    variables: shared.Variables = None,
-    header: shared.Header = None,
-    missing: shared.Missing = None,
-    layer: shared.Layer = None,
-    device: shared.Device = "auto",
-    threads: shared.Threads = None,
-    balance: shared.Balance = "weighted",
-    checkpoint: shared.Checkpoint = None,
-    checkpoint_interval: shared.CheckpointInterval = 300.0,
-    summary: shared.Summary = None,
-    quiet: shared.Quiet = False,
+    **flags: Any,
 ) -> None:
     """Find the genes that are up or down between two classes, or in one class of ratios."""
-    flags = dict(locals())
+    flags |= locals()
     from gpubn.results.tables import separator_of
 
-    with shared.launched_ranks() as ranks:
-        if ranks.rank == 0:
-            check_writable(output, summary, inputs=(data, classes, origins))
-            separator_of(output)
-        result = gpubn.rank_product(**shared.keywords(gpubn.rank_product, flags), comm=ranks)
-        if ranks.rank == 0:
-            result.save(output)
-            shared.finish(result.summary, summary, quiet, f"{result.describe()} to {output}")
+    def check() -> None:
+        check_writable(output, flags["summary"], inputs=(data, classes, origins))
+        separator_of(output)
+
+    def write(result: "gpubn.RankProduct") -> str:
+        result.save(output)
+        return f"{result.describe()} to {output}"
+
+    shared.run(gpubn.rank_product, flags, check, write)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from gpubn.arrays import Ints, Lists, expand, run_starts
-from gpubn.constraint.eliminate import subsets_of
+from gpubn.arrays import Floats, Ints, Lists, expand, run_starts
+from gpubn.backends.interface import Search
 from gpubn.constraint.priors import Priors
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.checkpoint import Record
 
 LARGEST_SET = 5
+_SETS_PER_PAIR = 50  # a first guess; the job measures the rest
 
 
 def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
@@ -19,14 +20,18 @@ def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
     x, y, middles = _unshielded_pairs(skeleton, tester.priors)
     largest = LARGEST_SET if tester.max_conditioning is None else min(LARGEST_SET, tester.max_conditioning)
 
-    def weigh(block: range) -> Record:
-        pairs = np.arange(block.start, block.stop)
-        return _weigh(tester, skeleton, x[pairs], y[pairs], middles.take(pairs), largest)
+    triples, pools = (
+        np.stack([x[middles.rows], middles.members, y[middles.rows]], axis=1),
+        tester.priors.pools(skeleton),
+    )
 
-    seconds_each = 50 * tester.backend.test_seconds(np.array([2]))[0]
-    found = tester.job.in_blocks("orientation, pairs tested", len(x), seconds_each, weigh)
+    def weigh(block: range) -> Record:
+        return _weigh(tester, pools, triples[middles.start[block.start] : middles.start[block.stop]], largest)
+
+    found = tester.job.in_blocks(
+        "orientation, pairs tested", len(x), _SETS_PER_PAIR * tester.marginal_seconds(1), weigh
+    )
     within, without = found["within"], found["without"]
-    triples = np.stack([x[middles.rows], middles.members, y[middles.rows]], axis=1)
     collides = (within <= tester.backend.log_alpha) & (within < without)
     triples, lead = triples[collides], within[collides] - without[collides]
     return triples[np.lexsort((*triples.T[::-1], lead))]
@@ -49,25 +54,30 @@ def _unshielded_pairs(skeleton: Lists, priors: Priors) -> tuple[Ints, Ints, List
     return x, y, Lists(np.append(firsts, len(pair)), z[open_][order].astype(np.int32))
 
 
-def _weigh(tester: Tester, skeleton: Lists, x: Ints, y: Ints, middles: Lists, largest: int) -> Record:
+def _weigh(tester: Tester, pools: Lists, triples: Ints, largest: int) -> Record:
     """Try the subsets of both ends' neighbours by size, up to one size past the first that separates the pair."""
-    within, without = np.full((2, len(middles.members)), -np.inf)
-    pairs, separated = np.arange(len(x)), np.zeros(len(x), np.bool_)
-    pools = tester.priors.pools(skeleton)
+    within, without = np.full((2, len(triples)), -np.inf)
+    waiting, log_alpha = np.arange(len(triples)), tester.backend.log_alpha
     for size in range(largest + 1):
-        n_sides = 2 if size else 1
-        both = np.tile(pairs, n_sides)
-        ends, partners = (np.concatenate([a[pairs], b[pairs]][:n_sides]) for a, b in ((x, y), (y, x)))
-        search = subsets_of(pools, size, size).take(ends)
-        if not (search.first < search.end).any():
-            break
-        weakest = tester.weakest(search, partners, middles.take(both))
-        side, position = expand(middles.sizes[both])
-        probe = middles.start[both][side] + position
-        np.maximum.at(within, probe, weakest.within)
-        np.maximum.at(without, probe, weakest.without)
-        # Once a set with Z separates the pair, no later test can make Z a collider.
-        undecided = np.bincount(middles.rows[within <= tester.backend.log_alpha], minlength=len(x)) > 0
-        pairs = pairs[(undecided & ~separated)[pairs]]
-        separated[both[weakest.overall > tester.backend.log_alpha]] = True
+        separated = without > log_alpha
+        if size and len(waiting):
+            within[waiting] = np.maximum(within[waiting], _weakest(tester, pools, triples[waiting], size, True))
+            waiting = waiting[within[waiting] <= log_alpha]  # no later test can make the others colliders
+        if len(waiting):
+            without[waiting] = np.maximum(without[waiting], _weakest(tester, pools, triples[waiting], size, False))
+        waiting = waiting[~separated[waiting] & (pools.sizes[triples[waiting][:, ::2]].max(1) > size)]
     return {"within": within, "without": without}
+
+
+def _weakest(tester: Tester, pools: Lists, triples: Ints, size: int, with_middle: bool) -> Floats:
+    """Each triple's largest log p over the sets of one size. The triples that share an arm share their sets."""
+    ends, middles, partners = np.vstack([triples, triples[:, ::-1]] if size else [triples]).T
+    order = np.lexsort((partners, middles, ends))
+    firsts = run_starts(ends[order] << 32 | middles[order])
+    end, middle = ends[order[firsts]], middles[order[firsts]]
+    sets = pools.take(end).without(middle)
+    sets = sets.append(np.arange(len(end)), middle) if with_middle else sets
+    search = Search.given_subsets(sets, end, size - with_middle, size - with_middle, n_fixed=int(with_middle))
+    log_p = np.empty(len(order))
+    log_p[order] = tester.weakest(search, Lists(np.append(firsts, len(order)), partners[order].astype(np.int32)))
+    return log_p.reshape(-1, len(triples)).max(0)

@@ -7,7 +7,6 @@ import numpy as np
 from gpubn.arrays import Floats, Ints, Lists
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.interface import Search
-from gpubn.backends.subsets import count_subsets
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.job import Pace
 
@@ -17,9 +16,7 @@ SHORTEST_WAVE_SECONDS = 0.002  # a shorter wave would be mostly bookkeeping
 
 def subsets_of(pools: Lists, smallest: int, largest: int | None) -> Search:
     """For every variable, the subsets of its pool within these sizes."""
-    n, sizes = pools.n_rows, pools.sizes
-    first, end = count_subsets(n, sizes, smallest - 1), count_subsets(n, sizes, largest)
-    return Search(pools, np.arange(n), np.zeros(n, np.int64), first, np.maximum(first, end))
+    return Search.given_subsets(pools, np.arange(pools.n_rows), smallest, largest)
 
 
 def eliminate(tester: Tester, name: str, search: Search, candidates: Candidates, mutual: bool) -> Candidates:

@@ -47,8 +47,8 @@ def max_min(tester: Tester, members: Lists, targets: Ints, live: Candidates) -> 
     Old subsets are tested again. That costs a third more, and spares a score per pair that ranks would exchange.
     """
     live = _thin_out(tester, members, targets, live)
-    end = count_subsets(tester.n_variables, members.sizes[targets], tester.max_conditioning)
-    return tester.strongest(Search(members, targets, np.zeros_like(end), np.zeros_like(end), end), live)
+    end = count_subsets(members.sizes[targets], tester.max_conditioning)
+    return tester.strongest(Search(members, targets, targets, np.zeros_like(end), np.zeros_like(end), end), live)
 
 
 def strongest_marginal(
@@ -62,7 +62,7 @@ def strongest_marginal(
     live, begun = _thin_out(tester, members, targets, live), targets[members.sizes[targets] > 0]
     if len(begun) and limit != 0:
         others = members.sizes[begun] - 1
-        end = count_subsets(tester.n_variables, others, None if limit is None else limit - 1)
+        end = count_subsets(others, None if limit is None else limit - 1)
         end -= (others > 0) & (limit is None or others < limit)  # the last subset has just been tried
-        live = tester.eliminate(Search(members, begun, np.ones_like(end), np.zeros_like(end), end), live)
+        live = tester.eliminate(Search(members, begun, begun, np.ones_like(end), np.zeros_like(end), end), live)
     return tester.strongest(Search.given_all(Lists.empty(tester.n_variables), targets), live)

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpubn.arrays import Ints, Lists
 from gpubn.backends.candidates import Candidates
-from gpubn.backends.interface import Search
 from gpubn.constraint import grow
 from gpubn.constraint.eliminate import subsets_of
 from gpubn.constraint.shrink import correct_symmetry, neighbours_from_blankets, shrink_blankets, shrink_neighbours
@@ -44,11 +43,9 @@ def _neighbourhoods(tester: Tester, algorithm: Algorithm, targets: Ints, whose: 
         lists = (BLANKET_FINDERS | NEIGHBOUR_FINDERS)[algorithm](tester, chosen)
         return {"sizes": lists.sizes[chosen], "members": lists.members}
 
-    marginal = tester.backend.search_seconds(Search.given_all(Lists.empty(n), np.zeros(1, np.int64)), np.array([n]))
+    seconds_each = MARGINAL_PASSES * tester.marginal_seconds(n)
     with tester.job.phase("grow"):
-        found = tester.job.in_blocks(
-            f"skeleton, variables grown{whose}", len(targets), MARGINAL_PASSES * marginal[0], grow_block
-        )
+        found = tester.job.in_blocks(f"skeleton, variables grown{whose}", len(targets), seconds_each, grow_block)
     lists = Lists.from_pairs(n, np.repeat(targets, found["sizes"]), found["members"])
     return lists if algorithm in BLANKET_FINDERS else shrink_neighbours(tester, f"shrink{whose}", lists, targets)
 

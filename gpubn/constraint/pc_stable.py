@@ -4,7 +4,6 @@ import numpy as np
 
 from gpubn.arrays import Lists, offsets
 from gpubn.backends.candidates import Candidates
-from gpubn.backends.interface import Search
 from gpubn.constraint.eliminate import eliminate, subsets_of
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.checkpoint import Record
@@ -57,8 +56,6 @@ def _associates(tester: Tester, name: str, edges: Candidates | None) -> tuple[Ca
         kept, pools = tester.order(targets, tester.priors.open_pairs(targets) if edges is None else edges.within(block))
         return {"word": kept.word, "bits": kept.bits, "sizes": pools.sizes, "members": pools.members}
 
-    partners = n if edges is None else edges.counts().mean()
-    marginal = Search.given_all(Lists.empty(n), np.zeros(1, np.int64))
-    seconds_each = tester.backend.search_seconds(marginal, np.array([partners], np.int64))[0]
+    seconds_each = tester.marginal_seconds(n if edges is None else edges.counts().mean())
     found = tester.job.in_blocks(f"{name}, marginal tests", n, seconds_each, order)
     return Candidates(n, found["word"], found["bits"]), Lists(offsets(found["sizes"]), found["members"])

@@ -48,8 +48,7 @@ class Priors(NamedTuple):
     @property
     def partners(self) -> Lists:
         """The other ends of each variable's required arcs, ascending."""
-        ends = np.array([self.required.rows, self.required.members])
-        return Lists.from_pairs(self.required.n_rows, *np.unique(np.hstack([ends, ends[::-1]]), axis=1))
+        return Lists.both_ways(self.required.n_rows, self.required.rows, self.required.members)
 
     def open_pairs(self, targets: Ints, among: Bools | None = None) -> Candidates:
         """For ascending targets, the (flagged) variables to which an edge is neither required nor forbidden."""

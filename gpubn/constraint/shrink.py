@@ -4,7 +4,7 @@ import numpy as np
 
 from gpubn.arrays import Ints, Lists, expand, run_starts
 from gpubn.backends.candidates import Candidates
-from gpubn.backends.interface import Tests
+from gpubn.backends.interface import Search
 from gpubn.constraint.eliminate import eliminate, subsets_of
 from gpubn.constraint.tester import Tester
 
@@ -20,9 +20,8 @@ def shrink_blankets(tester: Tester, blankets: Lists, targets: Ints) -> Lists:
             run, step = expand(blankets.sizes[targets] - position)
             target, tested = targets[run], position[run] + step
             at = blankets.start[target] + tested
-            whole = blankets.take(target)
-            rest = whole.keep(whole.members != blankets.members[at][whole.rows])
-            log_p = tester.log_p(Tests(target, blankets.members[at], rest))
+            rest = blankets.take(target).without(blankets.members[at])
+            log_p = tester.weakest(Search.given_each(rest, target), Lists.singles(blankets.members[at]))
             optional = ~tester.required.holds(target, blankets.members[at])
             independent = np.flatnonzero((log_p > tester.backend.log_alpha) & optional)
             leaving = independent[run_starts(target[independent])]

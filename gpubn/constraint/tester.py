@@ -2,28 +2,22 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Bools, Floats, Ints, Lists, expand, offsets, run_starts
+from gpubn.arrays import Bools, Floats, Ints, Lists, offsets, run_starts
 from gpubn.backends.candidates import Candidates
-from gpubn.backends.interface import Backend, Search, Shortlists, Tests, rough_limit
-from gpubn.backends.subsets import subset_positions, subset_sizes
+from gpubn.backends.interface import Backend, Search, Shortlists, rough_limit
 from gpubn.constraint.priors import Priors
 from gpubn.parallel.job import Job
-from gpubn.parallel.partition import Load, parts_between, split
+from gpubn.parallel.partition import Load, split, split_in_batches
 
 LONGEST_ITEM_SECONDS = 0.05  # heavier items are split, so that threads can share them and signals get through
-TESTS_PER_BATCH = 2**18
+RESULTS_PER_BATCH = 2**18
 
 
-class Weakest(NamedTuple):
-    """Largest log p-values, or -inf where no set qualifies."""
-
-    overall: Floats  # per pair
-    within: Floats  # per probe, over the sets that hold it
-    without: Floats  # per probe, over the others
+def _longest(n_sets: Ints, seconds: Floats) -> Ints:
+    return np.clip(LONGEST_ITEM_SECONDS * n_sets // seconds, 1, n_sets).astype(np.int64)
 
 
 class Tester:
@@ -38,6 +32,11 @@ class Tester:
         self.priors = priors or Priors.none(self.n_variables)
         self.required = self.priors.partners
 
+    def marginal_seconds(self, n_candidates: float) -> float:
+        """The estimated time of one target against so many candidates, given nothing."""
+        marginal = Search.given_each(Lists.empty(1), np.zeros(1, np.int64))
+        return self.backend.search_seconds(marginal, np.array([n_candidates], np.int64))[0]
+
     def for_blankets(self) -> "Tester":
         """The one that decides who enters a Markov blanket."""
         return Tester(self.backend.for_blankets(), self.job, self.max_conditioning, self.priors)
@@ -45,14 +44,14 @@ class Tester:
     def eliminate(self, search: Search, candidates: Candidates, mutual: bool = False) -> Candidates:
         """Drop each candidate that one of its target's sets separates from it."""
         mine, _ = self._my_share(search, candidates, parts_per_rank=256, grain=16)  # here a split costs nothing
-        with self._computing():
+        with self.computing():
             bits = self.backend.eliminate(mine, candidates, mutual)
         return candidates.with_bits(self.job.ranks.combine(bits, "and"))
 
     def order(self, targets: Ints, candidates: Candidates) -> tuple[Candidates, Lists]:
         """Drop the marginally independent candidates, and list the others of each of `targets`, strongest first."""
         mine, _ = self._my_share(Search.given_all(Lists.empty(self.n_variables), targets), candidates)
-        with self._computing():
+        with self.computing():
             bits, lists = self.backend.order(mine, candidates)
         ranks = self.job.ranks
         lists = Lists(offsets(ranks.concatenate(lists.sizes)), ranks.concatenate(lists.members))
@@ -64,7 +63,7 @@ class Tester:
         Returns the survivors, the targets that have any, and their strongest ones.
         """
         mine, is_part = self._my_share(search, candidates)
-        with self._computing():
+        with self.computing():
             bits, listed = self.backend.shortlist(mine, candidates, is_part)
         survivors = candidates.with_bits(self.job.ranks.combine(bits, "and"))
         targets, members = self._merge(mine, listed, survivors)
@@ -73,7 +72,7 @@ class Tester:
         log_p = np.zeros(len(targets))
         if contested.any():
             pairs = search.take(np.searchsorted(search.target, targets[contested]))
-            log_p[contested] = self.weakest(pairs, members[contested]).overall
+            log_p[contested] = self.weakest(pairs, Lists.singles(members[contested]))
         winners = np.lexsort((members, log_p, targets))[run_starts(targets)]
         return survivors, targets[winners], members[winners]
 
@@ -91,48 +90,28 @@ class Tester:
         close = scores <= rough_limit(best[targets])
         return targets[close], members[close]
 
-    def log_p(self, tests: Tests) -> Floats:
-        mine = self.job.share(Load.of(self.backend.test_seconds(tests.given.sizes))).item
-        with self._computing():
-            log_p = self.backend.log_p(tests.take(mine))
-        return self.job.gather(mine, log_p)
+    def weakest(self, search: Search, candidates: Lists) -> Floats:
+        """The largest log p of each item's candidates, exactly; -inf where no set decides anything.
 
-    def weakest(self, search: Search, partners: Ints, probes: Lists | None = None) -> Weakest:
-        """Test each item's target against one partner, exactly. `probes` lists variables per item."""
-        probes = probes or Lists.empty(len(partners))
-        n_sets, n_probes = search.end - search.first, len(probes.members)
-        largest = search.n_fixed + subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
-        share = self.job.share(Load.of(n_sets * self.backend.test_seconds(largest), n_sets))
-        found = np.full(len(partners) + 2 * n_probes, -np.inf)
-        lengths = share.end - share.first
-        with self._computing():
-            for first in range(0, lengths.sum(), TESTS_PER_BATCH):
-                batch = parts_between(lengths, first, first + TESTS_PER_BATCH)
-                part, step = expand(batch.end - batch.first)
-                item = share.item[batch.item][part]
-                number = search.first[item] + (share.first[batch.item] + batch.first)[part] + step
-                for chosen, given in self._sets(search, item, number):
-                    allowed = (given != partners[chosen, None]).all(1)
-                    chosen, given = chosen[allowed], given[allowed]
-                    sets = Lists(np.arange(len(given) + 1) * given.shape[1], given.ravel())
-                    log_p = self.backend.log_p(Tests(search.target[chosen], partners[chosen], sets))
-                    np.maximum.at(found, chosen, log_p)
-                    test, position = expand(probes.sizes[chosen])
-                    probe = probes.start[chosen][test] + position
-                    absent = (given[test] != probes.members[probe, None]).all(1)
-                    np.maximum.at(found, len(partners) + probe + absent * n_probes, log_p[test])
-        return Weakest(*np.split(self.job.ranks.combine(found, "max"), [len(partners), len(partners) + n_probes]))
+        At equal df the lowest statistic has the largest p, so most items need one p-value per candidate and size.
+        """
+        found, counts = np.full(len(candidates.members), -np.inf), candidates.sizes
+        item, sized = search.by_size(counts > 0)
+        n_sets, seconds = sized.end - sized.first, self.backend.search_seconds(sized, counts[item])
+        share = self.job.share(Load.of(seconds, n_sets))
+        longest = np.where(self._have_one_df(sized), _longest(n_sets, seconds), 1)[share.item]
+        with self.computing():
+            for parts in split_in_batches(share, longest, counts[item[share.item]], RESULTS_PER_BATCH):
+                start, at = candidates.locate(item[parts.item])
+                lowest = self.backend.lowest(sized.cut(*parts), Lists(start, candidates.members[at]))
+                np.maximum.at(found, at, self.backend.log_p(lowest))
+        return self.job.ranks.combine(found, "max")
 
-    def _sets(self, search: Search, item: Ints, number: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """Spell out numbered sets. Yields items, and a matrix of their sets, for one shape of set at a time."""
-        n_free, n_fixed = search.n_free[item], search.n_fixed[item]
-        size, rank = subset_sizes(self.n_variables, n_free, number)
-        shape = n_fixed << 8 | size
-        for wanted in np.flatnonzero(np.bincount(shape)):
-            alike = np.flatnonzero(shape == wanted)
-            free = subset_positions(self.n_variables, int(wanted & 255), rank[alike])
-            positions = np.hstack([free, n_free[alike, None] + np.arange(wanted >> 8)])
-            yield item[alike], search.pools.members[search.pools.start[search.target[item[alike]], None] + positions]
+    def _have_one_df(self, search: Search) -> Bools:
+        """For items with sets of one size."""
+        classes = self.backend.df_classes()[search.pools.members]
+        n_changes, first = np.append(offsets(classes[1:] != classes[:-1]), 0), search.pool_start
+        return n_changes[first] == n_changes[first + np.maximum(search.n_free - 1, 0)]
 
     def _my_share(self, search: Search, candidates: Candidates, **splitting: int) -> tuple[Search, Bools]:
         """This rank's items, and which of them cover only part of their target's sets."""
@@ -141,13 +120,11 @@ class Tester:
         block = self.job.block or range(self.n_variables)
         home = np.clip((search.target - block.start) / max(len(block), 1), 0, 0.999999)
         share = self.job.share(Load(seconds, n_sets, counts, home, **splitting))
-        longest = np.clip(LONGEST_ITEM_SECONDS * n_sets // seconds, 1, n_sets).astype(np.int64)
-        item, first, end = split(share, longest[share.item])
-        mine = search.take(item)
-        return mine._replace(first=mine.first + first, end=mine.first + end), end - first < n_sets[item]
+        item, first, end = split(share, _longest(n_sets, seconds)[share.item])
+        return search.cut(item, first, end), end - first < n_sets[item]
 
     @contextlib.contextmanager
-    def _computing(self) -> Iterator[None]:
+    def computing(self) -> Iterator[None]:
         tests_before = self.backend.tests_run
         with self.job.computing():
             yield

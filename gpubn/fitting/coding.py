@@ -40,7 +40,7 @@ def find_levels(
     table: Table, discretize: Discretization | None, bins: int
 ) -> tuple[Codes, list[tuple[str, ...]], dict[str, Floats]]:
     """The codes that a learner would count, each variable's labels, and the cuts of those that were discretised."""
-    codes, counts = encode(table, discretize, bins, 1)
+    codes, counts, _ = encode(table, discretize, bins, 1)
     if not counts.all():
         empty = (table.names[variable] for variable in np.flatnonzero(counts == 0))
         raise InputError(f"These variables have no values: {some(empty)}. Remove them from the data and the network.")

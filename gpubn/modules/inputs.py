@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import Ints, Lists, offsets
+from gpubn.arrays import Ints, Lists
 from gpubn.results.module_network import Regulation
 from gpubn.tables.expression import Expression
 
@@ -36,4 +36,4 @@ class Found(NamedTuple):
 
 
 def as_lists(modules: dict[str, Ints]) -> Lists:
-    return Lists(offsets(np.array([*map(len, modules.values())])), np.concatenate([*modules.values()]).astype(np.int32))
+    return Lists.of([*modules.values()])

@@ -50,7 +50,7 @@ class Checkpoint:
                     if header["format"] > FORMAT_VERSION:
                         raise InputError(f"{self.path} was written by a newer gpubn. Upgrade gpubn. Or: {restart}")
                     saved = header["identity"]
-                    changes = [name for name in identity if name not in saved or saved[name] != identity[name]]
+                    changes = [name for name in identity | saved if saved.get(name) != identity.get(name)]
                     if changes:
                         raise InputError(f"{self.path} belongs to a run with other {' and '.join(changes)}. {restart}")
                     for key in set(stored.files) - {"header"}:

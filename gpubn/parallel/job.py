@@ -56,7 +56,7 @@ class Job:
     ) -> None:
         self.ranks = ranks or Ranks()
         self.balance = balance
-        self.began = time.perf_counter()
+        self.began = self._last_step = time.perf_counter()
         self.checkpoint = checkpoint or Checkpoint()
         self.progress = Progress(progress and self.ranks.rank == 0)
         self.warnings: list[str] = []
@@ -119,6 +119,12 @@ class Job:
             self.checkpoint.keep(f"{name}, done", record, replaces=name)
         return record
 
+    def step_is_due(self) -> bool:
+        """For loops of very short turns: whether to keep a record and report progress now. Not collective."""
+        if due := time.perf_counter() - self._last_step >= STEP_SECONDS / 4:
+            self._last_step = time.perf_counter()
+        return due
+
     def in_blocks(
         self,
         name: str,
@@ -133,7 +139,7 @@ class Job:
         parts: dict[str, list[Array]] = {field: [value] for field, value in saved.items()}
         pace = Pace(self.ranks)
         while n_done < n_items or not parts:
-            size = max(int(pace.budget / seconds_each), self.ranks.size)
+            size = max(int(pace.budget / seconds_each / self.ranks.size), 1) * self.ranks.size
             self.block = range(n_done, n_items if n_done + 1.25 * size >= n_items else n_done + size)
             for field, value in compute(self.block).items():
                 earlier = parts.get(field, [])

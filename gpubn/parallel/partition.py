@@ -1,5 +1,7 @@
 """Sharing out a list of weighted items. An item consists of equal pieces, such as a target's conditioning sets."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +84,20 @@ def parts_between(pieces: Ints, first: int, end: int) -> Parts:
     item = np.arange(np.searchsorted(start, first, side="right") - 1, np.searchsorted(start[:-1], end))
     low, high = np.maximum(first - start[item], 0), np.minimum(end - start[item], pieces[item])
     return Parts(item[low < high], low[low < high], high[low < high])
+
+
+def split_in_batches(parts: Parts, longest: Ints, weights: Ints, most: int) -> Iterator[Parts]:
+    """What `split` gives, in batches that weigh about `most`. Every range weighs as much as its part."""
+    n_ranges = -((parts.first - parts.end) // longest)
+    if (total := int((n_ranges * weights).sum())) <= most:
+        yield split(parts, longest) if (n_ranges > 1).any() else parts
+        return
+    for first, end in itertools.pairwise(
+        np.unique(cut_by_weight(1.0 * n_ranges * weights, n_ranges, total // most + 1))
+    ):
+        part, low, high = parts_between(n_ranges, first, end)
+        start, step = parts.first[part], longest[part]
+        yield split(Parts(parts.item[part], start + low * step, np.minimum(start + high * step, parts.end[part])), step)
 
 
 def imbalance(loads: Floats) -> float:

@@ -1,14 +1,13 @@
 """`gpubn.compare`: how far one graph is from another."""
 
 import graphlib
-import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpubn.arrays import Lists
-from gpubn.constraint.orientation import PartialDag
+from gpubn.constraint import learners
+from gpubn.constraint.priors import Priors
 from gpubn.errors import warn
 from gpubn.files import PathLike
 from gpubn.results.loading import as_network
@@ -88,10 +87,5 @@ def equivalence_class(network: Network) -> Network:
         return network
     if not all(edge.directed for edge in network.edge_list):
         return network
-    graph = PartialDag(Lists.from_pairs(len(number), arcs.ravel(), arcs[:, ::-1].ravel()))
-    pairs = ((x, z, y) for z, family in parents.items() for x, y in itertools.combinations(family, 2))
-    graph.add_colliders([x, z, y] for x, z, y in pairs if y not in graph.adjacent[x])
-    graph.propagate()
-    return Network(
-        network.nodes, tuple(Edge(network.nodes[a], network.nodes[b], directed) for a, b, directed in graph.edges())
-    )
+    edges = learners.equivalence_class(arcs, Priors.none(len(number))).edges
+    return Network(network.nodes, tuple(Edge(network.nodes[a], network.nodes[b], directed) for a, b, directed in edges))

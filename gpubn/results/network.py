@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gpubn.files import PathLike
-from gpubn.results.tables import Columns, as_frame
+from gpubn.results.tables import Columns, as_frame, write_table
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,6 +31,9 @@ class Confidence(NamedTuple):
     target: str
     strength: float  # the share of replicates with an edge between them
     direction: float  # the share of those in which it leads from source to target; an undirected edge counts half
+
+    def turned(self) -> "Confidence":
+        return Confidence(self.target, self.source, self.strength, 1 - self.direction)
 
 
 def turn_measures(measures: dict[str, list[float]], turned: list[bool]) -> dict[str, list[float]]:
@@ -131,6 +134,16 @@ class Network:
         from gpubn.fitting.fit import fit
 
         return fit(self, data, **options)
+
+    def score(self, data: Any, **options: Any) -> float:
+        """The BIC, or BDeu, on data. The keywords are those of `gpubn.score`."""
+        from gpubn.fitting.fit import score
+
+        return score(self, data, **options)
+
+    def save_strengths(self, path: PathLike) -> None:
+        """Write `strengths` as .tsv or .csv, atomically."""
+        write_table(path, self.confidence_columns())
 
     def save(self, path: PathLike) -> None:
         """Write the table, graph, picture or report that the suffix names, atomically."""

@@ -1,1 +1,1 @@
-"""Score-based search: hill climbing and tabu search over DAGs."""
+"""Score-based learners: hill climbing, tabu search and MMHC, unaware of the device and of the rank count."""

@@ -40,7 +40,7 @@ def plan_training(label: Ints, supervised: bool, mtry: int, node_size: int, repl
     """Unsupervised trees tell the real samples from as many synthetic ones."""
     label = label if supervised else np.repeat([0, 1], len(label))
     stratum = label if balanced else np.zeros_like(label)
-    strata = Lists.from_pairs(stratum.max() + 1, stratum, np.arange(len(label)))
+    strata = Lists.from_pairs(int(stratum.max()) + 1, stratum, np.arange(len(label)))
     n_draws = np.full(strata.n_rows, math.ceil(strata.sizes.min() * (1 if replace else SHARE_WITHOUT_REPLACEMENT)))
     return Training(label, int(label.max()) + 1, strata, n_draws, bool(replace), int(mtry), int(node_size))
 
@@ -70,7 +70,7 @@ def grow_forest(backend: "CpuForest", job: Job, n_trees: int, seed: int, with_pr
     if with_proximity:
         proximity = found["pairs"][1] / np.maximum(found["pairs"][0], 1)
         np.fill_diagonal(proximity, 1)
-    trees = Trees(*(found[name] for name in Trees._fields))  # type: ignore[arg-type]
+    trees = Trees(*(found[name] for name in Trees._fields))
     return Grown(trees, found["choice"].reshape(n_trees, -1), importance, proximity)
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from gpubn.arrays import Floats, Ints
+from gpubn.arrays import Array, Floats, Ints
 from gpubn.errors import InputError, some
 from gpubn.tables.levels import Coded
 from gpubn.tables.table import Table, check_finite
@@ -16,7 +16,7 @@ _CELLS_PER_CHUNK = 2**17
 
 def scale(table: Table, test: str, n_threads: int) -> Coded:
     """Give each variable mean 0 and length 1, so that units do not matter. `levels` is 1 for a constant, else 2."""
-    n_variables, n_rows = table.values.shape
+    n_rows = table.values.shape[1]
     if table.categorical.any():
         labelled = (table.names[variable] for variable in np.flatnonzero(table.categorical))
         raise InputError(
@@ -26,29 +26,35 @@ def scale(table: Table, test: str, n_threads: int) -> Coded:
         raise InputError(
             f"The {test} test needs {FEWEST_OBSERVATIONS} observations, and the table has {n_rows}. Check --variables."
         )
-    values, levels, step = (
-        np.empty((n_variables, n_rows)),
-        np.ones(n_variables, np.int64),
-        max(_CELLS_PER_CHUNK // n_rows, 1),
-    )
+    check_finite(table.values, table.names)
+    return scale_values(table.values, n_threads)
+
+
+def scale_values(raw: Array, n_threads: int) -> Coded:
+    (n_variables, n_rows), values = raw.shape, np.empty(raw.shape)
+    levels, log_units, step = np.ones(n_variables, np.int64), np.zeros(n_variables), max(_CELLS_PER_CHUNK // n_rows, 1)
 
     def scale_chunk(first: int) -> None:
-        chunk = values[first : first + step]
-        chunk[:] = table.values[first : first + step]
-        check_finite(chunk, table.names[first : first + step])
+        chunk = values[part := slice(first, first + step)]
+        chunk[:] = raw[part]
         lowest, highest, absent = np.fmin.reduce(chunk, 1), np.fmax.reduce(chunk, 1), np.isnan(chunk)
-        levels[first : first + step] += lowest < highest
+        levels[part] += lowest < highest
+        gaps, spread = (
+            np.nonzero(absent) if absent.any() else (slice(0),),
+            np.where(lowest < highest, highest / 2 - lowest / 2, 1),
+        )
         chunk -= (lowest / 2 + highest / 2)[:, None]  # into [-1, 1] first, so that no square overflows or vanishes
-        chunk /= np.where(lowest < highest, highest / 2 - lowest / 2, 1)[:, None]
-        chunk[absent] = 0
-        chunk -= chunk.sum(1, keepdims=True) / np.maximum(n_rows - absent.sum(1, keepdims=True), 1)
-        chunk[absent] = 0
-        chunk /= np.maximum(np.sqrt(np.einsum("ij,ij->i", chunk, chunk)), 1e-300)[:, None]
-        chunk[absent] = np.nan
+        chunk /= spread[:, None]
+        chunk[gaps] = 0
+        chunk -= chunk.sum(1, keepdims=True) / np.maximum(n_rows - np.count_nonzero(absent, 1, keepdims=True), 1)
+        chunk[gaps] = 0
+        length = np.maximum(np.sqrt(np.einsum("ij,ij->i", chunk, chunk)), 1e-300)
+        chunk /= length[:, None]
+        chunk[gaps], log_units[part] = np.nan, np.log(spread) + np.log(length)
 
     with ThreadPoolExecutor(n_threads) as pool:
         list(pool.map(scale_chunk, range(0, n_variables, step)))
-    return Coded(values, levels)
+    return Coded(values, levels, log_units)
 
 
 def find_proportional(values: Floats, variables: Ints) -> list[list[int]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import MISSING, Array, Bools, Codes, Ints
+from gpubn.arrays import MISSING, Array, Bools, Codes, Floats, Ints
 from gpubn.errors import InputError, some
 from gpubn.options import Discretization
 from gpubn.tables.discretize import cut
@@ -19,6 +19,7 @@ _CELLS_PER_CHUNK = 2**19  # so that a chunk's temporaries stay in the cache
 class Coded(NamedTuple):
     codes: Array  # [variable, observation]: bytes from 0 to levels - 1, or MISSING; see also `continuous.scale`
     levels: Ints
+    log_units: Floats  # of each variable's scaled values; 0 for codes
 
 
 def encode(table: Table, discretize: Discretization | None, bins: int, n_threads: int) -> Coded:
@@ -40,7 +41,7 @@ def encode(table: Table, discretize: Discretization | None, bins: int, n_threads
         pieces = cut(values if numeric.all() else values[numeric], discretize, bins)
         if discretize != "quantile":
             level_sizes[chunk][numeric] = np.stack([(pieces == level).sum(1) for level in range(3)], axis=1)
-        codes[chunk][numeric], levels[chunk][numeric] = _close_gaps(pieces)
+        codes[chunk][numeric], levels[chunk][numeric] = close_gaps(pieces)
         codes[chunk][~numeric], levels[chunk][~numeric], _ = _number_levels(values[~numeric])
 
     step = max(_CELLS_PER_CHUNK // n_rows, 1)
@@ -51,10 +52,10 @@ def encode(table: Table, discretize: Discretization | None, bins: int, n_threads
 
     _check_spread(level_sizes.sum(0), discretize)
     _check_levels(table, levels, fractional, cut_already=discretize is not None)
-    return Coded(codes, levels)
+    return Coded(codes, levels, np.zeros(n_variables))
 
 
-def _close_gaps(codes: Codes) -> tuple[Codes, Ints]:
+def close_gaps(codes: Codes) -> tuple[Codes, Ints]:
     """Renumber, in place, the variables that skip a code."""
     highest = (codes + np.uint8(1)).max(axis=1, initial=0).astype(np.int64)  # MISSING wraps round to 0
     if highest.max(initial=0) <= 8:  # a shift past the width of a byte gives 0
@@ -82,7 +83,7 @@ def _number_levels(values: Array) -> tuple[Codes, Ints, Bools]:
         codes[np.isnan(values)] = MISSING
     irregular = np.flatnonzero(~narrow | fractional)
     codes[irregular] = 0
-    codes, levels = _close_gaps(codes)
+    codes, levels = close_gaps(codes)
     for variable in irregular:
         row = values[variable]
         distinct = np.unique(row[row == row])

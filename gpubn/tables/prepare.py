@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpubn.arrays import MISSING, Array, Bools, Ints
+from gpubn.arrays import MISSING, Array, Bools, Floats, Ints
 from gpubn.errors import InputError, some, warn
 from gpubn.tables.continuous import find_proportional
 from gpubn.tables.copies import find_copies
@@ -18,6 +18,7 @@ class Prepared(NamedTuple):
     names: list[str]
     codes: Array  # or scaled values, for a Gaussian test
     levels: Ints
+    log_units: Floats
     numbers: Ints  # in the table before
     constants: list[str]
     copies: dict[str, str]  # the variable that stands for each
@@ -64,12 +65,5 @@ def prepare(
             f"{len(copies):,} variable(s) repeat another up to {'scale' if gaussian else 'relabelling'}, and get "
             f"only a copy edge to it: {some(copies)}. --keep-copies learns them like the rest."
         )
-    return Prepared(
-        [names[variable] for variable in used],
-        coded.codes[used],
-        coded.levels[used],
-        used,
-        constants,
-        copies,
-        n_missing,
-    )
+    kept = (field[used] for field in coded)
+    return Prepared._make([[names[variable] for variable in used], *kept, used, constants, copies, n_missing])

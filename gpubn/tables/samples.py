@@ -81,7 +81,7 @@ def check_complete(values: Floats, genes: Sequence[str], rows: Ints) -> None:
     if len(gapped := np.flatnonzero(np.isnan(values.sum(1))[rows])):
         raise InputError(
             f"Random forests need every value, but {len(gapped):,} gene(s) have gaps: "
-            f"{some(genes[gene] for gene in gapped)}. Fill them in, or remove those genes."
+            f"{some(genes[gene] for gene in gapped.tolist())}. Fill them in, or remove those genes."
         )
 
 

@@ -11,6 +11,7 @@ from gpubn.backends.cpu.jit import inline
 from gpubn.backends.cpu.lanes import bits_of, float_of, fma
 
 LN2, _LN2_REMAINDER, _LOG2_E = 0.6931471805599453, 2.3190468138462996e-17, 1.4426950408889634
+HALF_LOG_TWO_PI = 0.9189385332046728
 _BITS_OF_HALF_ROOT_TWO = 0x3FE6A09E667F3BCD
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 
@@ -39,6 +40,14 @@ def exp(value: float) -> float:
     even = fma(fma(fma(fma(fma(1 / 3628800, s, 1 / 40320), s, 1 / 720), s, 1 / 24), s, 0.5), s, 1.0)
     odd = fma(fma(fma(fma(fma(1 / 39916800, s, 1 / 362880), s, 1 / 5040), s, 1 / 120), s, 1 / 6), s, 1.0)
     return float_of(bits_of(fma(odd, r, even)) + (bits_of(rounded) << 52))
+
+
+@inline
+def stirling(x: float) -> float:
+    """ln Gamma(x): exact in double precision from 16, and within 1e-12 from 8."""
+    s = 1 / (x * x)
+    series = (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))) / x
+    return (x - 0.5) * log(x) - x + HALF_LOG_TWO_PI + series
 
 
 @inline

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpubn.arrays import Floats, Ints
-from gpubn.backends.cpu.arithmetic import exp, first_at_least, log, uniform
+from gpubn.backends.cpu.arithmetic import HALF_LOG_TWO_PI, exp, first_at_least, log, stirling, uniform
 from gpubn.backends.cpu.jit import inline, kernel, routine
 from gpubn.backends.module_types import COUNT, SCORE, SQUARES, SUM
 
-HALF_LOG_TWO_PI = 0.9189385332046728
 WEIGHT_SCALE = 2.0**40  # weights are whole numbers, so their sums do not depend on the order
 NEW_WEIGHT = 1.0  # the log-weight of opening a new cluster or group
 
@@ -30,9 +29,7 @@ def log_gamma(x: float) -> float:
     shift = 1.0
     while x < 16:
         shift, x = shift * x, x + 1
-    s = 1 / (x * x)
-    series = (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))) / x
-    return (x - 0.5) * log(x) - x + HALF_LOG_TWO_PI + series - log(shift)
+    return stirling(x) - log(shift)
 
 
 @routine

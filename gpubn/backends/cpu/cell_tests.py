@@ -1,23 +1,23 @@
-"""X² and the adjusted tests on all cores, from G²'s planes and tables. kernels/cell_tests.cu is the twin."""
+"""X², the adjusted tests and BDeu on all cores, from G²'s planes and tables. kernels/cell_tests.cu is the twin."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpubn.arrays import MISSING, Codes, Ints, pack_bits
-from gpubn.backends.cell_tests import ROWS_PER_CELL, CellTest
+from gpubn.backends.cell_tests import ROWS_PER_CELL, CellTest, Form
+from gpubn.backends.cpu import dirichlet
 from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.g2 import CpuG2
 from gpubn.backends.cpu.jit import inline, kernel, routine
 from gpubn.backends.cpu.lanes import WIDTH, popcount, splat, store, total
 from gpubn.backends.cpu.layout import Layout, Scratch
-from gpubn.backends.cpu.planes import build_masks, count_block, fits_planes, pack_blocks
+from gpubn.backends.cpu.planes import VARYING, build_masks, count_block, fits_planes, pack_blocks
 from gpubn.backends.cpu.rough import rough_log_p
-from gpubn.backends.cpu.searching import Items, search_with
-from gpubn.backends.cpu.slots import NEVER, Pairs, Ranking
+from gpubn.backends.cpu.searching import Items, Kernel, search_with
+from gpubn.backends.cpu.slots import NEVER, Listed, Pairs, Ranking
 from gpubn.backends.cpu.tables import count_strata, fill_table, label_cells
-from gpubn.backends.interface import Search, Tests
+from gpubn.backends.interface import Search
 
 
 class Data(NamedTuple):
@@ -25,7 +25,8 @@ class Data(NamedTuple):
     absent: Ints  # [variable, word]
     pearson: bool
     adjusted: bool
-    cells: Ints  # this thread's: [x level, y level, lane] of one stratum
+    prior: dirichlet.Dirichlet  # this thread's, as are the next
+    cells: Ints  # [x level * y levels + y level, lane] of one stratum
     sums: Ints  # and [statistic, df, size, x levels seen, y levels seen, then each margin][lane]
 
 
@@ -42,10 +43,17 @@ def _add_stratum(data: Data, x_levels: int, y_levels: int, lanes: int) -> None:
     for a in range(x_levels):
         for b in range(y_levels):
             for lane in range(lanes):
-                count = cells[np.uint64((a * y_levels + b) * WIDTH + lane)]
+                count = cells[np.uint64(a * y_levels + b), lane]
                 sums[MARGINS + a, lane] += count
                 sums[MARGINS + x_levels + b, lane] += count
                 sums[SIZE, lane] += count
+    if data.prior.weight:
+        first_y, statistics = MARGINS + x_levels, sums[STATISTIC]
+        dirichlet.add_terms(data.prior, dirichlet.BY_STRATUM, sums[SIZE : SIZE + 1], statistics)
+        dirichlet.add_terms(data.prior, dirichlet.BY_X, sums[MARGINS:first_y], statistics)
+        dirichlet.add_terms(data.prior, dirichlet.BY_Y, sums[first_y : first_y + y_levels], statistics)
+        dirichlet.add_terms(data.prior, dirichlet.BY_BOTH, cells[: x_levels * y_levels], statistics)
+        return
     for margin in range(x_levels + y_levels):
         for lane in range(lanes):
             sums[X_SEEN if margin < x_levels else Y_SEEN, lane] += sums[MARGINS + margin, lane] > 0
@@ -56,7 +64,7 @@ def _add_stratum(data: Data, x_levels: int, y_levels: int, lanes: int) -> None:
     for a in range(x_levels):
         for b in range(y_levels):
             for lane in range(lanes):
-                count, size = cells[np.uint64((a * y_levels + b) * WIDTH + lane)], sums[SIZE, lane]
+                count, size = cells[np.uint64(a * y_levels + b), lane], sums[SIZE, lane]
                 if data.pearson:
                     product = sums[MARGINS + a, lane] * sums[MARGINS + x_levels + b, lane]
                     gap = float(count * size - product)
@@ -93,7 +101,7 @@ def _by_table(data: Data, scratch: Scratch, x: int, y: int, n_cells: int) -> Non
     _clear(data)
     for first in range(0, n_cells * y_levels, x_levels * y_levels):
         for cell in range(x_levels * y_levels):
-            data.cells[cell * WIDTH] = scratch.counts[first + cell]
+            data.cells[cell, 0] = scratch.counts[first + cell]
         _add_stratum(data, x_levels, y_levels, 1)
 
 
@@ -126,22 +134,28 @@ def _judge(data: Data, scratch: Scratch, x: int, size: int, n_slots: int, moved:
     by_planes = fits_planes(layout, scratch, x, size, n_cells) and not layout.has_unpacked
     if moved:
         pack_blocks(layout, scratch, scratch.who, n_slots)
-    n_strata, labelled = build_masks(layout, scratch, x, size) if by_planes else 0, False
+    fewest = 1 if data.prior.weight else VARYING
+    n_strata, labelled = build_masks(layout, scratch, x, size, fewest) if by_planes else 0, False
     for block in range(n_slots // WIDTH):
         counted = False
         for slot in range(block * WIDTH, (block + 1) * WIDTH):
             y, lane = scratch.who[slot], slot % WIDTH if by_planes else 0
             df = _plain_df(data, scratch.given, size, x, y, strata) if y >= 0 else 0
             if df and by_planes and not counted:
+                for other in range(WIDTH if data.prior.weight else 0):
+                    y_levels = layout.levels[max(scratch.who[block * WIDTH + other], 0)]
+                    dirichlet.set_lane(data.prior, other, strata, layout.levels[x], y_levels)
                 _by_planes(data, scratch, block, n_strata)
                 counted = True
             elif df and not by_planes:
                 if not labelled:
                     label_cells(layout, scratch, x, size, n_cells)
                     labelled = True
+                if data.prior.weight:
+                    dirichlet.set_lane(data.prior, lane, strata, layout.levels[x], layout.levels[y])
                 _by_table(data, scratch, x, y, n_cells)
             df = data.sums[DF, lane] if df and data.adjusted else df
-            scratch.statistic[slot] = data.sums[STATISTIC, lane] if df else 0
+            scratch.statistic[slot], scratch.df[slot] = data.sums[STATISTIC, lane] if df else 0, df
             at = max(df - 1, 0) if data.adjusted else first_at_least(layout.dfs, 0, len(layout.dfs), df)
             scratch.critical[slot] = layout.critical[at] if y >= 0 else NEVER
             if ranked and df:
@@ -154,48 +168,23 @@ _search = search_with(_judge)
 
 @kernel
 def _search_items(
-    data: Data, scratch: Scratch, items: Items, pairs: Pairs, ranking: Ranking, first: int, end: int
+    data: Data, scratch: Scratch, items: Items, pairs: Pairs, listed: Listed, ranking: Ranking, first: int, end: int
 ) -> int:
-    return _search(data, scratch, items, pairs, ranking, first, end)
-
-
-@kernel
-def _test_singly(
-    data: Data, scratch: Scratch, xs: Ints, ys: Ints, start: Ints, given: Ints, out: Ints, first: int, end: int
-) -> None:
-    for test in range(first, end):
-        x, y, size = xs[test], ys[test], start[test + 1] - start[test]
-        for i in range(size):
-            scratch.given[i] = given[start[test] + i]
-        strata = count_strata(data.layout, scratch.given, size)
-        df = _plain_df(data, scratch.given, size, x, y, strata)
-        if df:
-            label_cells(data.layout, scratch, x, size, strata * data.layout.levels[x])
-            _by_table(data, scratch, x, y, strata * data.layout.levels[x])
-            out[STATISTIC, test], out[DF, test] = data.sums[STATISTIC, 0], data.sums[DF, 0] if data.adjusted else df
+    return _search(data, scratch, items, pairs, listed, ranking, first, end)
 
 
 class CpuCellTest(CellTest, CpuG2):
-    def __init__(self, codes: Codes, levels: Ints, alpha: float, pearson: bool, adjusted: bool, n_threads: int) -> None:
-        self.pearson, self.adjusted = pearson, adjusted
+    def __init__(self, codes: Codes, levels: Ints, alpha: float, form: Form, n_threads: int) -> None:
+        self.form = form
         super().__init__(codes, levels, alpha, n_threads)
-        self._absent = pack_bits((codes if adjusted and self.incomplete.any() else codes[:, :0]) == MISSING).view(
-            np.int64
-        )
+        counted = codes if form.adjusted and self.incomplete.any() else codes[:, :0]
+        self._absent = pack_bits(counted == MISSING).view(np.int64)
 
     def _arguments(self) -> tuple[Data, Scratch]:
-        most = int(self.levels.max(initial=2))
-        room = np.empty(most * most * WIDTH, np.int64), np.empty((MARGINS + 2 * most, WIDTH), np.int64)
-        return Data(self._layout, self._absent, self.pearson, self.adjusted, *room), self._scratch()[0]
+        (pearson, adjusted, weight), most = self.form, int(self.levels.max(initial=2))
+        room = np.zeros((most * most, WIDTH), np.int64), np.zeros((MARGINS + 2 * most, WIDTH), np.int64)
+        prior = dirichlet.new_prior(weight, float(self.scale))
+        return Data(self._layout, self._absent, pearson, adjusted, prior, *room), self._scratch()[0]
 
-    def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:
+    def _kernel_for(self, search: Search, n_candidates: Ints) -> Kernel:
         return lambda *work: _search_items(*self._arguments(), *work)
-
-    def statistics_and_dfs(self, tests: Tests) -> tuple[Ints, Ints]:
-        out = np.zeros((2, len(tests.x)), np.int64)
-        arrays = tests.x.astype(np.int64), tests.y.astype(np.int64), *tests.given, out
-        self._workers.map(
-            lambda first, end: _test_singly(*self._arguments(), *arrays, first, end),
-            self.test_seconds(tests.given.sizes),
-        )
-        return out[STATISTIC], out[DF]

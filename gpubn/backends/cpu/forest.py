@@ -11,7 +11,7 @@ import numpy as np
 
 from gpubn.arrays import Array, Bits, Floats, Ints
 from gpubn.backends.cpu.arithmetic import uniform
-from gpubn.backends.cpu.jit import inline, kernel, routine
+from gpubn.backends.cpu.jit import inline, kernel, routine, signed, unsigned
 from gpubn.backends.cpu.lanes import lowest_bit, prefetch
 from gpubn.backends.cpu.workers import Workers
 from gpubn.backends.forest_types import IN_BAG, LEAF, Growth, Training, Trees
@@ -52,7 +52,7 @@ def _below(room: Room, n: int) -> int:
 @inline
 def _source(room: Room, gene: int, sample: int, n_real: int) -> int:
     """A synthetic sample copies each gene from a real one, drawn anew for each tree."""
-    return np.uint64(sample if sample < n_real else int(uniform(~room.key[0], gene * n_real + sample) * n_real))
+    return unsigned(sample if sample < n_real else int(uniform(~room.key[0], gene * n_real + sample) * n_real))
 
 
 @routine
@@ -134,15 +134,8 @@ def _scan_two_classes(room: Room, n_words: int, weight: int) -> float:
 @inline
 def _scan(room: Room, labels: Ints, n_words: int, weight: int, squares: int) -> float:
     """The same for more classes, whose score is the purity itself."""
-    slot, left, totals, best, on_left, left_squares, right_squares = (
-        room.slot,
-        room.left,
-        room.totals,
-        -1.0,
-        0,
-        0,
-        squares,
-    )
+    slot, left, totals = room.slot, room.left, room.totals
+    best, on_left, left_squares, right_squares = -1.0, 0, 0, squares
     for label in range(len(left)):
         left[label] = 0
     for i in range(n_words):
@@ -152,7 +145,7 @@ def _scan(room: Room, labels: Ints, n_words: int, weight: int, squares: int) -> 
             at, used = np.uint64(64 * word + lowest_bit(used)), used & (used - 1)
             link, slot[at] = slot[at], 0
             while link:
-                label, w = np.uint64(labels[np.uint64(link - 1)]), room.weight[np.uint64(link - 1)]
+                label, w = unsigned(labels[np.uint64(link - 1)]), room.weight[np.uint64(link - 1)]
                 step = w * (2 * left[label] + w)
                 left_squares, right_squares = left_squares + step, right_squares + step - 2 * w * totals[label]
                 left[label], on_left, link = left[label] + w, on_left + w, room.earlier[np.uint64(link - 1)]
@@ -184,7 +177,7 @@ def _best_split(
         if score > best:
             best, best_gene, purity = score, drawn[i], 2 * (score - room.totals[1]) + weight if binary else score
             for member in members:
-                gap = np.int64(row[member]) if room.scores[row[member]] == best else gap
+                gap = signed(row[member]) if room.scores[row[member]] == best else gap
             if purity > weight - 1e-6:  # both sides are pure
                 break
     return purity, best_gene, gap
@@ -327,7 +320,7 @@ class CpuForest:
             (n_genes, n_real), n, n_classes = self.values.shape, len(self.training.label), self.training.n_classes
             sizes = {"key": 2, "first": 2 * n, "end": 2 * n, "drawn": self.training.mtry}
             sizes |= {"bits": -(-n_real // 64), "groups": -(-n_real // 4096), "totals": n_classes, "left": n_classes}
-            room = Room(*(np.zeros(sizes.get(name, n), np.int64) for name in Room._fields))
+            room = Room._make(np.zeros(sizes.get(name, n), np.int64) for name in Room._fields)
             inverse = np.append(np.nan, 1 / np.arange(1, n + 1))
             self._per_thread.room = room._replace(
                 mark=np.zeros(n_genes, np.int32),

@@ -1,7 +1,6 @@
 """The G² test on all cores."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,12 +8,11 @@ from gpubn.arrays import Codes, Floats, Ints
 from gpubn.backends.candidates import words_for
 from gpubn.backends.cpu.lanes import WIDTH
 from gpubn.backends.cpu.layout import MAX_MASKS, TILE, Layout, Scratch, aligned, new_scratch, pack_planes, pack_tiles
-from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, search_items, test_singly
-from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Items
-from gpubn.backends.cpu.slots import Pairs, Ranking
+from gpubn.backends.cpu.search import CHEAPEST, RUNS, SWEEP, search_items
+from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Kernel
+from gpubn.backends.cpu.slots import padded
 from gpubn.backends.g2 import ONES_PLANE, G2Test
-from gpubn.backends.interface import Search, Tests
-from gpubn.backends.subsets import subset_sizes
+from gpubn.backends.interface import Search
 
 
 class CpuG2(G2Test, CpuSearches):
@@ -33,7 +31,7 @@ class CpuG2(G2Test, CpuSearches):
             lambda first, end: pack_planes(codes, levels, self.first_plane, self._planes, slice(first, end)),
             np.full(self.n_variables, 20 * self.n_rows * CYCLE),
         )
-        slots = np.arange((self.n_variables // WIDTH + 1) * WIDTH)
+        slots = np.arange(padded(self.n_variables))
         by_runs = method in (CHEAPEST, RUNS) and not (self.has_unpacked or self.incomplete.any())
         self._layout = Layout(
             codes=codes,
@@ -67,10 +65,10 @@ class CpuG2(G2Test, CpuSearches):
         return self._per_thread.scratch
 
     def _most_cells(self, search: Search) -> Floats:
-        n_chosen = subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
+        n_chosen = search.most_chosen
         return self.expected_strata(search, np.arange(len(n_chosen)), n_chosen) * self.levels[search.target]
 
-    def _cycles_per_set(self, cells: Floats, n_candidates: Ints | int) -> Floats:
+    def _cycles_per_set(self, cells: Floats, n_candidates: Ints) -> Floats:
         """A coarser form of the costs by which the kernel picks its method."""
         levels, n_words = self.typical_levels, self._layout.n_words
         seen = np.minimum(cells, self.n_rows / 2)
@@ -84,20 +82,8 @@ class CpuG2(G2Test, CpuSearches):
         counting = (search.end - search.first) * self._cycles_per_set(self._most_cells(search), n_candidates)
         return (counting + n_candidates * (20 + self._layout.n_words) + 500) * CYCLE
 
-    def test_seconds(self, set_sizes: Ints) -> Floats:
-        return self._cycles_per_set(self.typical_cells(set_sizes), 1) * CYCLE
-
-    def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:
+    def _kernel_for(self, search: Search, n_candidates: Ints) -> Kernel:
         # The tiles double the memory, and serve only sets of some depth with many candidates.
         may_sweep = (self._most_cells(search) > 12) & (n_candidates > 32)
         tiles = self._tiles if may_sweep.any() or self._method == SWEEP else aligned(0)
         return lambda *work: search_items(self._layout, tiles, *self._scratch(), self._method, *work)
-
-    def statistics(self, tests: Tests) -> Ints:
-        out = np.empty(len(tests.x), np.int64)
-        x, y = tests.x.astype(np.int64), tests.y.astype(np.int64)
-        self._workers.map(
-            lambda first, end: test_singly(self._layout, self._scratch()[0], x, y, *tests.given, out, first, end),
-            self.test_seconds(tests.given.sizes),
-        )
-        return out

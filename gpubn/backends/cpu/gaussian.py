@@ -1,7 +1,6 @@
 """Tests of a partial correlation on all cores. kernels/gaussian.cu is the twin of the kernels."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,14 @@ from threadpoolctl import threadpool_limits
 from gpubn.arrays import Bools, Floats, Ints
 from gpubn.backends.cpu.arithmetic import log
 from gpubn.backends.cpu.jit import inline, kernel
-from gpubn.backends.cpu.lanes import WIDTH, bits_of, lowest_bit
+from gpubn.backends.cpu.lanes import bits_of, lowest_bit
 from gpubn.backends.cpu.layout import aligned
 from gpubn.backends.cpu.rough import CEILING
-from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Items, search_with
-from gpubn.backends.cpu.slots import NEVER, Pairs, Ranking
+from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Items, Kernel, search_with
+from gpubn.backends.cpu.slots import NEVER, Listed, Pairs, Ranking, padded
 from gpubn.backends.gaussian import COLLINEAR, LARGEST_SQUARE, NEVER_DEPENDENT, UNDECIDED, GaussianTest
-from gpubn.backends.interface import Search, Tests
-from gpubn.backends.subsets import MAX_SET_SIZE, subset_sizes
+from gpubn.backends.interface import Search
+from gpubn.backends.subsets import MAX_SET_SIZE
 
 CHUNK = 128  # candidates at a time, so that their rows stay in the first cache
 
@@ -182,30 +181,9 @@ _search = search_with(_judge)
 
 @kernel
 def _search_items(
-    data: Data, scratch: Scratch, items: Items, pairs: Pairs, ranking: Ranking, first: int, end: int
+    data: Data, scratch: Scratch, items: Items, pairs: Pairs, listed: Listed, ranking: Ranking, first: int, end: int
 ) -> int:
-    return _search(data, scratch, items, pairs, ranking, first, end)
-
-
-@kernel
-def _test_singly(
-    data: Data,
-    scratch: Scratch,
-    xs: Ints,
-    ys: Ints,
-    start: Ints,
-    given: Ints,
-    squares: Floats,
-    dfs: Ints,
-    first: int,
-    end: int,
-) -> None:
-    for test in range(first, end):
-        size = start[test + 1] - start[test]
-        for i in range(size):
-            scratch.given[i] = given[start[test] + i]
-        scratch.given[size], scratch.given[size + 1] = xs[test], ys[test]
-        squares[test], dfs[test] = _single(data, scratch, size)
+    return _search(data, scratch, items, pairs, listed, ranking, first, end)
 
 
 class CpuGaussian(GaussianTest, CpuSearches):
@@ -218,7 +196,7 @@ class CpuGaussian(GaussianTest, CpuSearches):
     def _arguments(self, size: int) -> tuple[Data, Scratch]:
         """With this thread's room for sets up to a size."""
         if not hasattr(self._per_thread, "scratch") or len(self._per_thread.scratch.factor) < size + 4:
-            room, n_slots = 2 * size + 4, (self.n_variables // WIDTH + 1) * WIDTH
+            room, n_slots = 2 * size + 4, padded(self.n_variables)
             who, word_at, statistic, critical, lowest = (aligned(n_slots) for _ in range(5))
             df, weakest, squares = np.zeros((3, n_slots))
             sets = aligned(room), aligned(MAX_SET_SIZE + 2)
@@ -227,27 +205,12 @@ class CpuGaussian(GaussianTest, CpuSearches):
         table = self._products, self.filled, self.incomplete, self.absent.view(np.int64)
         return Data(*table, self.critical, self.lost_df, self.fisher, self.undecided_passes), self._per_thread.scratch
 
-    def _largest_sets(self, search: Search) -> Ints:
-        return search.n_fixed + subset_sizes(self.n_variables, search.n_free, search.end - 1)[0]
-
-    def test_seconds(self, set_sizes: Ints) -> Floats:
-        return (100 + (set_sizes + 2.0) ** 3 * (0.5 + self.mean_absent)) * CYCLE
-
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
-        sizes = self._largest_sets(search)
-        per_test = self.test_seconds(sizes) if self.mean_absent else (6 + sizes * (2 + sizes / 8)) * CYCLE
-        return (search.end - search.first) * (self.test_seconds(sizes) + n_candidates * per_test) + 500 * CYCLE
+        sizes = search.n_fixed + search.most_chosen
+        factoring = 100 + (sizes + 2.0) ** 3 * (0.5 + self.mean_absent)
+        per_test = factoring if self.mean_absent else 6 + sizes * (2 + sizes / 8)
+        return ((search.end - search.first) * (factoring + n_candidates * per_test) + 500) * CYCLE
 
-    def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:
-        size = int(self._largest_sets(search).max(initial=0))
+    def _kernel_for(self, search: Search, n_candidates: Ints) -> Kernel:
+        size = int((search.n_fixed + search.most_chosen).max(initial=0))
         return lambda *work: _search_items(*self._arguments(size), *work)
-
-    def squares_and_dfs(self, tests: Tests) -> tuple[Floats, Ints]:
-        squares, dfs = np.empty(len(tests.x)), np.empty(len(tests.x), np.int64)
-        xs, ys, (start, given) = tests.x.astype(np.int64), tests.y.astype(np.int64), tests.given
-        size = int(tests.given.sizes.max(initial=0))
-        self._workers.map(
-            lambda first, end: _test_singly(*self._arguments(size), xs, ys, start, given, squares, dfs, first, end),
-            self.test_seconds(tests.given.sizes),
-        )
-        return squares, dfs

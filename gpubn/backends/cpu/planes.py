@@ -3,13 +3,14 @@
 import numpy as np
 
 from gpubn.arrays import Ints
-from gpubn.backends.cpu.jit import inline, routine
+from gpubn.backends.cpu.jit import inline, routine, signed
 from gpubn.backends.cpu.lanes import WIDTH, Lanes, less, load, look_up, popcount, splat, store, total
 from gpubn.backends.cpu.layout import MAX_MASKS, Layout, Scratch
 from gpubn.backends.g2 import MAX_PACKED_LEVELS, ONES_PLANE, ZERO_PLANE
 
 # Rounding can make a stratum's share of G² negative, by far less than this many units per row.
 ROUNDING_PER_ROW = 128
+VARYING = signed(2)  # the cells that a stratum needs to add anything to a test
 
 
 @inline
@@ -62,10 +63,10 @@ def _intersect(layout: Layout, scratch: Scratch, source: int, plane: int, target
 
 
 @inline
-def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
+def build_masks(layout: Layout, scratch: Scratch, x: int, size: int, fewest: int) -> int:
     """Leave the masks of the cells at the start of `scratch.masks`, by stratum, and return the number of strata.
 
-    Empty cells are left out, and so are strata in which x is constant: they add exactly 0.
+    Empty cells are left out, and so are strata with under `fewest` others.
     """
     source = MAX_MASKS if size % 2 == 0 else 0  # the two halves alternate, and the last step fills the first
     for word in range(0, layout.stride, WIDTH):
@@ -76,7 +77,8 @@ def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
         n_split = 0
         for mask in range(source, source + n_masks):
             for level in range(layout.levels[variable]):
-                n_split += _intersect(layout, scratch, mask, layout.first_plane[variable] + level, target + n_split) > 1
+                plane = layout.first_plane[variable] + level
+                n_split += _intersect(layout, scratch, mask, plane, target + n_split) >= fewest
         source, n_masks = target, n_split
 
     n_cells, n_strata = 0, 0
@@ -85,7 +87,7 @@ def build_masks(layout: Layout, scratch: Scratch, x: int, size: int) -> int:
         for level in range(layout.levels[x]):
             scratch.cell_size[n_cells] = _intersect(layout, scratch, mask, layout.first_plane[x] + level, n_cells)
             n_cells += scratch.cell_size[n_cells] > 0
-        if n_cells - first_cell > 1:
+        if n_cells - first_cell >= fewest:
             scratch.stratum_end[n_strata] = n_cells
             n_strata += 1
         else:

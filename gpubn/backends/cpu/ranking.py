@@ -7,7 +7,7 @@ import numpy as np
 
 from gpubn.arrays import Array, Bits, Floats, Ints
 from gpubn.backends.cpu.arithmetic import first_at_least, uniform
-from gpubn.backends.cpu.jit import inline, kernel, routine
+from gpubn.backends.cpu.jit import inline, kernel, routine, signed, unsigned
 from gpubn.backends.cpu.lanes import WIDTH, bits_of, count_bits, less, load, splat
 from gpubn.backends.cpu.workers import Workers
 from gpubn.backends.ranking import ASCENDING, DESCENDING, PRESENT, Comparisons, RankSums
@@ -98,7 +98,7 @@ def _group(room: Room, first: Floats, second: Floats, divided: bool, centre: flo
         grouped[position], start[bucket[gene]] = keys[gene], position
     for at in range(n_buckets if fullest > CROWDED else 0):
         if start[at + 1] - start[at] > CROWDED:
-            _sort(grouped, np.int64(start[at]), np.int64(start[at + 1]), room.stack)
+            _sort(grouped, signed(start[at]), signed(start[at + 1]), room.stack)
 
 
 @inline
@@ -115,11 +115,11 @@ def _rank(room: Room) -> None:
         seen[slot, 0] = _ABSENT
     for gene in range(len(room.keys)):
         key, bucket = room.keys[gene], room.bucket[gene]
-        low, high = np.int64(room.start[bucket]), np.int64(room.start[np.uint32(bucket + 1)])
+        low, high = signed(room.start[bucket]), signed(room.start[np.uint32(bucket + 1)])
         if high - low <= WIDTH:
             room.twice_rank[gene] = 2 * low + 1 + _balance(grouped, low, key)
             continue
-        slot = np.uint64((key + (key >> 29)) * _SCATTER >> 48 & len(seen) - 1)
+        slot = unsigned((key + (key >> 29)) * _SCATTER >> 48 & len(seen) - 1)
         if key != seen[slot, 0] and key != _ABSENT:
             if high - low <= CROWDED:
                 twice_rank = 2 * low + 1

@@ -12,7 +12,7 @@ import numpy as np
 from gpubn.backends.cpu.jit import inline, routine
 from gpubn.backends.cpu.lanes import WIDTH, clear_bits, less, load, lowest_bit
 from gpubn.backends.cpu.layout import Layout, Scratch
-from gpubn.backends.cpu.planes import build_masks, plane_statistics
+from gpubn.backends.cpu.planes import VARYING, build_masks, plane_statistics
 from gpubn.backends.cpu.slots import NEVER, Pairs, remove_mirror, set_thresholds
 from gpubn.backends.cpu.tables import count_strata
 
@@ -59,7 +59,7 @@ def search_run(
     `pool` holds B as its set, and the z packed in its slots `first` to `end`.
     """
     first_slot, end_slot = first // WIDTH * WIDTH, -(-end // WIDTH) * WIDTH
-    n_strata = build_masks(layout, pool, x, n_shared)
+    n_strata = build_masks(layout, pool, x, n_shared, VARYING)
     uncertainty = _uncertainty(layout, pool, n_strata)
     plane_statistics(layout, pool, first_slot, end_slot, n_strata, 0, True)
     for slot in range(first, end):
@@ -80,7 +80,7 @@ def search_run(
             for lane in range(first_slot, end_slot):
                 pool.critical[lane] = pool.critical[lane] + pool.gain[lane] if first <= lane < end else NEVER
         pool.given[n_shared] = y
-        n_strata = build_masks(layout, pool, x, n_shared + 1)
+        n_strata = build_masks(layout, pool, x, n_shared + 1, VARYING)
         given_shared = uncertainty - _uncertainty(layout, pool, n_strata)
         for part in range(first_slot, end_slot, 4 * WIDTH):  # a weak candidate falls to one of the first z
             stop = min(part + 4 * WIDTH, end_slot)

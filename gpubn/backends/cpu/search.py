@@ -1,4 +1,4 @@
-"""The kernels: run work items through their conditioning sets, each counted in whichever way is cheapest."""
+"""The G² kernel: runs work items through their conditioning sets, each counted in whichever way is cheapest."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from gpubn.backends.cpu import slots
 from gpubn.backends.cpu.jit import inline, kernel
 from gpubn.backends.cpu.lanes import WIDTH
 from gpubn.backends.cpu.layout import TILE, Layout, Scratch
-from gpubn.backends.cpu.planes import build_masks, fits_planes, mask_statistic, pack_blocks, plane_statistics
+from gpubn.backends.cpu.planes import VARYING, build_masks, fits_planes, mask_statistic, pack_blocks, plane_statistics
 from gpubn.backends.cpu.runs import search_run
 from gpubn.backends.cpu.searching import Items, fill_set, first_set, next_subset
-from gpubn.backends.cpu.slots import Pairs, Ranking
+from gpubn.backends.cpu.slots import Listed, Pairs, Ranking
 from gpubn.backends.cpu.sweep import sweep_statistics
 from gpubn.backends.cpu.tables import count_strata, label_cells, table_statistic
 from gpubn.backends.g2 import MAX_PACKED_LEVELS
@@ -70,13 +70,14 @@ def search_items(
     pinned: int,
     items: Items,
     pairs: Pairs,
+    listed: Listed,
     ranking: Ranking,
     first_item: int,
     end_item: int,
 ) -> int:
     """Returns the number of tests decided. Without `tiles`, nothing is swept."""
     n_tests, n_listed, ranked, packed = 0, 0, len(ranking.n_listed) > 0, NOBODY
-    given, positions = scratch.given, scratch.positions
+    given, positions, measured = scratch.given, scratch.positions, len(listed.start) > 0
     for item in range(first_item, end_item):
         x, n_fixed, n_chosen, n_left = (
             items.target[item],
@@ -85,7 +86,8 @@ def search_items(
             items.n_sets[item],
         )
         start, n_free = first_set(items, scratch, item)
-        n_live = slots.load_slots(pairs, scratch, x)
+        n_live = slots.load_slots(pairs, listed, scratch, item, x)
+        n_words = (scratch.who[n_live - 1] - scratch.who[0]) // 64 + 1 if n_live else 0
         spread = n_live > 0.8 * len(layout.levels)
         n_slots = slots.spread_slots(scratch, n_live) if spread else slots.compact_slots(scratch, n_live)
         packed = EVERYONE if spread and packed == EVERYONE else NOBODY
@@ -93,7 +95,7 @@ def search_items(
 
         while n_left and n_live:
             size = fill_set(items, scratch, start, n_fixed, n_chosen)
-            if n_chosen and layout.run_cells and not ranked:
+            if n_chosen and layout.run_cells and not (ranked or measured):
                 first = positions[0]
                 end = min(positions[1] if n_chosen > 1 else n_free, first + n_left)
                 pays = pinned == RUNS or (end - first >= 6 and n_live <= 8 * (end - first))
@@ -113,7 +115,7 @@ def search_items(
 
             strata = count_strata(layout, given, size)
             n_cells = strata * layout.levels[x]
-            sparse = slots.are_sparse(n_live, n_slots) and strata_in_use > 0
+            sparse = slots.are_sparse(n_live, n_slots) and strata_in_use > 0 and not measured
             if sparse or strata != strata_in_use:
                 if ranked and strata_in_use:
                     slots.update_weakest(layout, scratch, n_slots)
@@ -124,18 +126,17 @@ def search_items(
 
             method, fits = pinned, fits_planes(layout, scratch, x, size, n_cells)
             if method >= RUNS or (method <= MASKS and not fits):
-                n_words = pairs.row_start[x + 1] - pairs.row_start[x]
                 method = _cheapest_method(layout, n_cells, n_live, n_words, len(tiles) > 0, fits)
             if n_cells - strata >= layout.dfs[-1]:
                 method = TABLES  # which counts nothing at this df
             elif method > MASKS or layout.has_unpacked:
                 label_cells(layout, scratch, x, size, n_cells)
-            n_strata = build_masks(layout, scratch, x, size) if method <= MASKS else 0
+            n_strata = build_masks(layout, scratch, x, size, VARYING) if method <= MASKS else 0
             if method == PLANES:
                 if packed == NOBODY:
                     pack_blocks(layout, scratch, layout.everyone if spread else scratch.who, n_slots)
                     packed = EVERYONE if spread else THESE_SLOTS
-                plane_statistics(layout, scratch, 0, n_slots, n_strata, 0, ranked)
+                plane_statistics(layout, scratch, 0, n_slots, n_strata, 0, ranked or measured)
             elif method == MASKS:
                 _count_by_masks(layout, scratch, n_slots, n_strata)
             elif method == SWEEP:
@@ -144,32 +145,12 @@ def search_items(
                 _count_by_tables(layout, scratch, x, n_slots, n_cells, 0 if method == TABLES else MAX_PACKED_LEVELS)
 
             n_tests, n_left = n_tests + n_live, n_left - 1
-            n_live -= slots.drop_independent(pairs, scratch, x, size, n_slots)
+            n_live -= slots.conclude(pairs, measured, scratch, x, size, n_slots)
             n_chosen = next_subset(positions, n_chosen, n_free)
 
         if ranked and n_live:
             slots.update_weakest(layout, scratch, n_slots)
             n_listed = slots.list_survivors(scratch, ranking, item, n_slots, n_listed)
+        elif measured:
+            slots.list_lowest(scratch, listed, item, n_slots)
     return n_tests
-
-
-@kernel
-def test_singly(
-    layout: Layout, scratch: Scratch, xs: Ints, ys: Ints, start: Ints, given: Ints, out: Ints, first: int, end: int
-) -> None:
-    """The statistics of a range of `Tests`."""
-    for test in range(first, end):
-        x, y, size = xs[test], ys[test], start[test + 1] - start[test]
-        for i in range(size):
-            scratch.given[i] = given[start[test] + i]
-        strata = count_strata(layout, scratch.given, size)
-        n_cells = strata * layout.levels[x]
-        if (n_cells - strata) * (layout.levels[y] - 1) >= layout.dfs[-1]:
-            out[test] = 0
-            continue
-        fits = fits_planes(layout, scratch, x, size, n_cells) and layout.levels[y] <= MAX_PACKED_LEVELS
-        if _cheapest_method(layout, n_cells, 1, 1, False, fits) <= MASKS:
-            out[test] = mask_statistic(layout, scratch, y, build_masks(layout, scratch, x, size))
-        else:
-            label_cells(layout, scratch, x, size, n_cells)
-            out[test] = table_statistic(layout, scratch, x, y, n_cells)

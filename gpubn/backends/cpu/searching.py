@@ -1,5 +1,6 @@
 """What every test's CPU back end shares: threads, and the way through a work item's conditioning sets."""
 
+import functools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,20 +13,23 @@ from gpubn.backends.candidates import Candidates, words_for
 from gpubn.backends.cpu import slots
 from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline
-from gpubn.backends.cpu.slots import AnySlots, Pairs, Ranking
+from gpubn.backends.cpu.slots import AnySlots, Listed, Pairs, Ranking
 from gpubn.backends.cpu.workers import Workers
 from gpubn.backends.interface import Search, Shortlists
 from gpubn.backends.subsets import binomials, subset_sizes
 
 CYCLE = 3e-10  # seconds
 _NO_RANKING = Ranking(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+_NO_PAIRS = Pairs(0, np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), False)
+_NOT_LISTED = Listed(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros((2, 0), np.int64))
 
 
 class Items(NamedTuple):
     """A `Search` as numba needs it."""
 
+    pool: Ints  # all members
     pool_start: Ints
-    pool: Ints
+    n_free: Ints
     target: Ints
     n_fixed: Ints
     first_size: Ints
@@ -34,11 +38,21 @@ class Items(NamedTuple):
     binomials: Ints
 
 
+def _items(search: Search) -> Items:
+    n_free = search.n_free
+    pools, firsts = (search.pools.members, search.pool_start, n_free), subset_sizes(n_free, search.first)
+    table = binomials(int(n_free.max(initial=0)))
+    return Items(*pools, search.target, search.n_fixed, *firsts, search.end - search.first, table)
+
+
+Kernel = Callable[[Items, Pairs, Listed, Ranking, int, int], int]
+
+
 @inline
 def first_set(items: Items, scratch: AnySlots, item: int) -> tuple[int, int]:
     """Put the fixed members in the set, and find the first subset. Returns the pool's start and free length."""
-    start, n_fixed, rank = items.pool_start[items.target[item]], items.n_fixed[item], items.first_rank[item]
-    n_free = items.pool_start[items.target[item] + 1] - start - n_fixed
+    start, n_fixed, rank = items.pool_start[item], items.n_fixed[item], items.first_rank[item]
+    n_free = items.n_free[item]
     for i in range(n_fixed):
         scratch.given[i] = items.pool[start + n_free + i]
     for k in range(items.first_size[item], 0, -1):
@@ -70,34 +84,38 @@ def next_subset(positions: Ints, size: int, n_free: int) -> int:
 def search_with(judge: Callable[[Any, Any, int, int, int, bool, bool], None]) -> Callable[..., int]:
     """The search for a test that needs no shortcuts across sets.
 
-    `judge(data, scratch, x, size, n_slots, moved, ranked)` tests one set. It fills the slots' statistics and critical
-    values, and raises their `weakest` if `ranked`. `moved` says that the slots have changed since its last call.
+    `judge(data, scratch, x, size, n_slots, moved, ranked)` tests one set. It fills the slots' statistics, df and
+    critical values, and raises their `weakest` if `ranked`. `moved` says that the slots changed since its last call.
     """
 
     @inline
-    def search(data: Any, scratch: AnySlots, items: Items, pairs: Pairs, ranking: Ranking, first: int, end: int) -> int:
-        n_tests, n_listed, ranked = 0, 0, len(ranking.n_listed) > 0
+    def search(
+        data: Any, scratch: AnySlots, items: Items, pairs: Pairs, listed: Listed, ranking: Ranking, first: int, end: int
+    ) -> int:
+        n_tests, n_listed, ranked, measured = 0, 0, len(ranking.n_listed) > 0, len(listed.start) > 0
         for item in range(first, end):
             x, n_chosen, n_left = items.target[item], items.first_size[item], items.n_sets[item]
             start, n_free = first_set(items, scratch, item)
-            n_live = n_slots = slots.load_slots(pairs, scratch, x)
+            n_live = n_slots = slots.load_slots(pairs, listed, scratch, item, x)
             while n_left and n_live:
                 moved = n_left == items.n_sets[item] or slots.are_sparse(n_live, n_slots)
                 n_slots = slots.compact_slots(scratch, n_slots) if moved else n_slots
                 size = fill_set(items, scratch, start, items.n_fixed[item], n_chosen)
                 judge(data, scratch, x, size, n_slots, moved, ranked)
                 n_tests, n_left = n_tests + n_live, n_left - 1
-                n_live -= slots.drop_independent(pairs, scratch, x, size, n_slots)
+                n_live -= slots.conclude(pairs, measured, scratch, x, size, n_slots)
                 n_chosen = next_subset(scratch.positions, n_chosen, n_free)
             if ranked and n_live:
                 n_listed = slots.list_survivors(scratch, ranking, item, n_slots, n_listed)
+            elif measured:
+                slots.list_lowest(scratch, listed, item, n_slots)
         return n_tests
 
     return search
 
 
 class CpuSearches(ABC):
-    """The three searches of `interface.Backend`, around one kernel."""
+    """The searches of `interface.Backend`, around one kernel."""
 
     n_variables: int
     tests_run: int
@@ -109,7 +127,7 @@ class CpuSearches(ABC):
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats: ...
 
     @abstractmethod
-    def _kernel_for(self, search: Search, n_candidates: Ints) -> Callable[[Items, Pairs, Ranking, int, int], int]:
+    def _kernel_for(self, search: Search, n_candidates: Ints) -> Kernel:
         """A function that runs a range of items on the calling thread, and returns the number of tests."""
 
     def eliminate(self, search: Search, candidates: Candidates, mutual: bool) -> Bits:
@@ -122,12 +140,17 @@ class CpuSearches(ABC):
         bits, listed = self._search(search, candidates, False, np.ones_like(search.target), in_order=True)
         return bits, listed.lists
 
+    def lowest_integers(self, search: Search, candidates: Lists) -> Ints:
+        listed, n_candidates = Listed(*candidates, np.empty((2, len(candidates.members)), np.int64)), candidates.sizes
+        run = functools.partial(self._kernel_for(search, n_candidates), _items(search), _NO_PAIRS, listed, _NO_RANKING)
+        self.tests_run += sum(self._workers.map(run, self.search_seconds(search, n_candidates)))
+        return listed.lowest
+
     def _search(
         self, search: Search, candidates: Candidates, mutual: bool, keep_all: Ints | None, in_order: bool
     ) -> tuple[Bits, Shortlists]:
         n, bits, n_candidates = self.n_variables, candidates.bits.copy(), candidates.counts()[search.target]
-        firsts = subset_sizes(n, search.n_free, search.first)
-        items = Items(*search.pools, search.target, search.n_fixed, *firsts, search.end - search.first, binomials(n))
+        items = _items(search)
         pairs = Pairs(words_for(n), candidates.row_starts(), candidates.word, bits.view(np.int64), mutual)
         kernel, n_listed = self._kernel_for(search, n_candidates), np.zeros_like(search.target)
 
@@ -136,7 +159,7 @@ class CpuSearches(ABC):
             if keep_all is not None:
                 room = n_candidates[first:end].sum()
                 ranking = Ranking(keep_all, n_listed, np.empty(room, np.int32), np.empty(room, np.float32))
-            n_tests, sizes = kernel(items, pairs, ranking, first, end), n_listed[first:end]
+            n_tests, sizes = kernel(items, pairs, _NOT_LISTED, ranking, first, end), n_listed[first:end]
             members, scores = ranking.members[: sizes.sum()], ranking.rough_log_p[: sizes.sum()]
             if in_order:
                 return n_tests, (sizes, _strongest_first(sizes, members, scores), _NO_RANKING.rough_log_p)

@@ -7,13 +7,12 @@ import numpy as np
 from gpubn.arrays import Floats, Ints
 from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline, routine
-from gpubn.backends.cpu.lanes import WIDTH, choose, clear_bits, less, load, lowest_bit, minimum, splat, store
+from gpubn.backends.cpu.lanes import WIDTH, Lanes, choose, clear_bits, less, load, lowest_bit, minimum, splat, store
 from gpubn.backends.cpu.layout import Layout, Scratch
 from gpubn.backends.cpu.rough import rough_log_p
-from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE
+from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, UNSEEN
 
 NEVER = -(2**62)  # the critical value of an empty slot
-UNSEEN = 2**62
 
 AnySlots = Any  # a named tuple with the fields of `Scratch` from `who` to `positions`; numba binds them by name
 
@@ -37,14 +36,32 @@ class Ranking(NamedTuple):
     rough_log_p: Floats
 
 
+class Listed(NamedTuple):
+    """Candidates that take the place of `Pairs`, and are measured, not dropped. Otherwise, empty arrays."""
+
+    start: Ints  # [item]
+    members: Ints
+    lowest: Ints  # [statistic or df, member]
+
+
+def padded(n_variables: int) -> int:
+    """The number of slots for them all."""
+    return (n_variables // WIDTH + 1) * WIDTH
+
+
 @inline
 def are_sparse(n_live: int, n_slots: int) -> bool:
     return n_live <= 0.75 * n_slots and n_live <= n_slots - WIDTH
 
 
 @routine
-def load_slots(pairs: Pairs, scratch: AnySlots, x: int) -> int:
-    """Fill slots with x's candidates, and return their number."""
+def load_slots(pairs: Pairs, listed: Listed, scratch: AnySlots, item: int, x: int) -> int:
+    """Fill slots with the item's candidates, and return their number."""
+    if len(listed.start):
+        members = listed.members[listed.start[item] : listed.start[item + 1]]
+        for slot in range(len(members)):
+            scratch.who[slot], scratch.lowest[slot] = members[slot], UNSEEN
+        return len(members)
     n_live = 0
     for at in range(pairs.row_start[x], pairs.row_start[x + 1]):
         bits, column = pairs.bits[at], pairs.word[at] - x * pairs.words_per_row
@@ -121,8 +138,33 @@ def remove_mirror(pairs: Pairs, x: int, y: int) -> None:
         clear_bits(pairs.bits, at, 1 << (x & 63))
 
 
+@inline
+def _outside(scratch: AnySlots, size: int, who: Lanes) -> int:
+    """A bit for each lane whose candidate is not in the set."""
+    lanes = 2**WIDTH - 1
+    for i in range(size):
+        lanes &= less(who, splat(scratch.given[i])) | less(splat(scratch.given[i]), who)
+    return lanes
+
+
 @routine
-def drop_independent(pairs: Pairs, scratch: AnySlots, x: int, size: int, n_slots: int) -> int:
+def _keep_lowest(scratch: AnySlots, size: int, n_slots: int) -> None:
+    for first in range(0, n_slots, WIDTH):
+        lowest, lanes = load(scratch.lowest, first), _outside(scratch, size, load(scratch.who, first))
+        store(scratch.lowest, first, choose(lanes, minimum(lowest, load(scratch.statistic, first)), lowest))
+
+
+@routine
+def list_lowest(scratch: AnySlots, listed: Listed, item: int, n_slots: int) -> None:
+    at = listed.start[item]
+    for slot in range(n_slots):
+        if scratch.who[slot] >= 0:
+            listed.lowest[0, np.uint64(at)], listed.lowest[1, np.uint64(at)] = scratch.lowest[slot], scratch.df[slot]
+            at += 1
+
+
+@routine
+def _drop_independent(pairs: Pairs, scratch: AnySlots, x: int, size: int, n_slots: int) -> int:
     """Empty the slots whose statistic is below their critical value, and return how many those were."""
     n_dropped, column, leaving = 0, 0, 0
     for first in range(0, n_slots, WIDTH):
@@ -132,9 +174,7 @@ def drop_independent(pairs: Pairs, scratch: AnySlots, x: int, size: int, n_slots
         if not lanes:
             continue
         who = load(scratch.who, first)
-        for i in range(size):
-            lanes &= less(who, splat(scratch.given[i])) | less(splat(scratch.given[i]), who)
-        remaining = lanes
+        remaining = lanes = lanes & _outside(scratch, size, who)
         while remaining:
             y = scratch.who[np.uint64(first + lowest_bit(remaining))]
             if y >> 6 != column:  # atomic updates are slow, so there is one per word
@@ -151,6 +191,15 @@ def drop_independent(pairs: Pairs, scratch: AnySlots, x: int, size: int, n_slots
     if leaving:
         clear_bits(pairs.bits, scratch.word_at[column], leaving)
     return n_dropped
+
+
+@inline
+def conclude(pairs: Pairs, measured: bool, scratch: AnySlots, x: int, size: int, n_slots: int) -> int:
+    """Take in the statistics of one set, and return the number of candidates dropped."""
+    if measured:
+        _keep_lowest(scratch, size, n_slots)
+        return 0
+    return _drop_independent(pairs, scratch, x, size, n_slots)
 
 
 @routine

@@ -1,24 +1,22 @@
-"""X² and the adjusted tests on one GPU: launches cell_tests.cu."""
+"""X², the adjusted tests and BDeu on one GPU: launches cell_tests.cu."""
 
 import cupy
 import numpy as np
 
 from gpubn.arrays import Codes, Floats, Ints
-from gpubn.backends.cell_tests import CellTest
+from gpubn.backends.cell_tests import CellTest, Form
 from gpubn.backends.cuda import tables
 from gpubn.backends.cuda.batch import Batch
 from gpubn.backends.cuda.g2 import CudaG2
 from gpubn.backends.cuda.launch import DeviceArray, kernel, launch
 from gpubn.backends.cuda.searching import groups_by_size
 from gpubn.backends.cuda.slots import Slots
-from gpubn.backends.interface import Search, Tests
+from gpubn.backends.interface import Search
 
 
 class CudaCellTest(CellTest, CudaG2):
-    def __init__(
-        self, codes: Codes, levels: Ints, alpha: float, pearson: bool, adjusted: bool, memory_share: float = 1.0
-    ) -> None:
-        self.pearson, self.adjusted = pearson, adjusted
+    def __init__(self, codes: Codes, levels: Ints, alpha: float, form: Form, memory_share: float = 1.0) -> None:
+        self.form = form
         super().__init__(codes, levels, alpha, memory_share)
 
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
@@ -34,21 +32,11 @@ class CudaCellTest(CellTest, CudaG2):
     def _count_cells(self, batch: Batch) -> tuple[DeviceArray, DeviceArray]:
         statistics, dfs = cupy.empty(batch.groups.n_tests, np.int64), cupy.empty(batch.groups.n_tests, np.int32)
         n_threads, block, arguments = tables.launch_shape(self._layout, batch, self.batch_bytes)
-        form = np.int32(self.pearson), np.int32(self.adjusted), self.scale / 2
+        form = np.int32(self.form.pearson), np.int32(self.form.adjusted), self.form.prior_weight, float(self.scale)
         launch(kernel("cell_tests.cu", "count_cells"), n_threads, *arguments, *form, statistics, dfs, block=block)
         return statistics, dfs
 
-    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range, ranked: bool) -> None:
+    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range) -> None:
         for batch in self._batches_by_size(slots, search, pools, lambda _: 0):
             statistics, dfs = self._count_cells(batch)
-            slots.judge(self._layout, batch, statistics, range(0), ranked, dfs)
-
-    def statistics_and_dfs(self, tests: Tests) -> tuple[Ints, Ints]:
-        def attempt() -> Ints:
-            out = np.zeros((2, len(tests.x)), np.int64)
-            for chosen, batch in self._single_batches(tests, self.useful_strata(tests)):
-                out[:, chosen] = [*map(cupy.asnumpy, self._count_cells(batch))]
-            return out
-
-        statistics, dfs = self._shrinking(attempt)
-        return statistics, dfs
+            slots.judge(self._layout, batch, statistics, range(0), dfs)

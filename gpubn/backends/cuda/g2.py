@@ -1,6 +1,5 @@
 """The G² test on one GPU."""
 
-import cupy
 import numpy as np
 
 from gpubn.arrays import Codes, Floats, Ints
@@ -12,7 +11,7 @@ from gpubn.backends.cuda.plan import Method, plan
 from gpubn.backends.cuda.searching import CudaSearches
 from gpubn.backends.cuda.slots import SetTables, Slots
 from gpubn.backends.g2 import G2Test
-from gpubn.backends.interface import Search, Tests
+from gpubn.backends.interface import Search
 
 
 class CudaG2(G2Test, CudaSearches):
@@ -35,10 +34,7 @@ class CudaG2(G2Test, CudaSearches):
         planned = plan(self._layout, search, n_candidates, range(self.n_variables))
         return np.bincount(planned.item, planned.seconds, len(n_candidates)) + 1e-7
 
-    def test_seconds(self, set_sizes: Ints) -> Floats:
-        return tables.seconds_per_test(self._layout, set_sizes, self.typical_cells(set_sizes)) + 5e-7  # the host's part
-
-    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range, ranked: bool) -> None:
+    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range) -> None:
         planned = plan(self._layout, search, np.diff(slots.first_slot), span, self._method)
         kinds = planned.size * len(Method) + planned.method
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
@@ -46,7 +42,7 @@ class CudaG2(G2Test, CudaSearches):
             counted = span if method == Method.SPAN_PLANES else range(0)
             per_set = sweep.bytes_per_set(self._layout, span, size) if method == Method.SWEEP else 8 * len(counted)
             for batch in self._batches(slots, planned.groups.take(kinds == kind), size, pools, per_set):
-                slots.judge(self._layout, batch, self._count(batch, method, span), counted, ranked)
+                slots.judge(self._layout, batch, self._count(batch, method, span), counted)
 
     def _count(self, batch: Batch, method: Method, span: range) -> DeviceArray:
         layout = self._layout
@@ -59,12 +55,3 @@ class CudaG2(G2Test, CudaSearches):
         else:
             statistics = subset_search.count(layout, batch, self._tensor_cores)
         return tables.count(layout, batch, self.batch_bytes, redo=statistics) if self.has_unpacked else statistics
-
-    def statistics(self, tests: Tests) -> Ints:
-        def attempt() -> Ints:
-            out = np.zeros(len(tests.x), np.int64)
-            for chosen, batch in self._single_batches(tests, self.useful_strata(tests)):
-                out[chosen] = cupy.asnumpy(tables.count(self._layout, batch, self.batch_bytes))
-            return out
-
-        return self._shrinking(attempt)

@@ -9,7 +9,7 @@ from gpubn.backends.cuda.launch import THREADS, DeviceArray, batch_bytes, kernel
 from gpubn.backends.cuda.searching import CudaSearches, groups_by_size
 from gpubn.backends.cuda.slots import SetTables, Slots
 from gpubn.backends.gaussian import GaussianTest
-from gpubn.backends.interface import Search, Tests
+from gpubn.backends.interface import Search
 
 MOST_THREADS = 2**18  # with room of their own for single tests; more than a card runs at once
 REGISTER_SIZES = (2, 4, 8, 16, 32, 64)  # sets up to these sizes keep a candidate's column in registers
@@ -38,9 +38,6 @@ class CudaGaussian(GaussianTest, CudaSearches):
         super()._set_alpha(alpha)
         self._critical = upload(self.critical, np.float64)
 
-    def test_seconds(self, set_sizes: Ints) -> Floats:
-        return 3e-12 * (set_sizes + 2.0) ** 3 * (1 + self.mean_absent) + 5e-7  # most of it is the host's part
-
     def search_seconds(self, search: Search, n_candidates: Ints) -> Floats:
         item, n_chosen, groups = groups_by_size(search, n_candidates, n_candidates)
         sizes = n_chosen + search.n_fixed[item] + 2.0
@@ -50,27 +47,21 @@ class CudaGaussian(GaussianTest, CudaSearches):
             + 1e-7
         )
 
-    def _singles(self, batch: Batch, name: str, *outputs: object) -> None:
+    def _judge_incomplete(self, batch: Batch, *judging: object) -> None:
         """Threads take tests in turn, each with room for one matrix."""
         room = _triangle(batch.size + 2) + 2 * (batch.size + 2)
         n_threads = max(min(batch.groups.n_tests, MOST_THREADS, self.batch_bytes // (8 * room)) // THREADS, 1) * THREADS
         launch(
-            kernel("gaussian.cu", name, *defines(0)),
+            kernel("gaussian.cu", "judge_incomplete", *defines(batch.size)),
             n_threads,
             *batch.arguments,
             *self._table,
             cupy.empty(n_threads * room, np.float64),
-            *outputs,
+            *judging,
         )
 
-    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range, ranked: bool) -> None:
-        judging = (
-            self._critical,
-            np.int32(self.fisher),
-            np.int32(self.undecided_passes),
-            np.int32(ranked),
-            slots.verdicts,
-        )
+    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range) -> None:
+        judging = (self._critical, np.int32(self.fisher), np.int32(self.undecided_passes), *slots.judging)
         for batch in self._batches_by_size(slots, search, pools, lambda size: 8 * _triangle(size + 1)):
             n_sets, variant = batch.groups.n_sets, defines(batch.size)
             factors = cupy.empty(n_sets * _triangle(batch.size + 1), np.float64)
@@ -78,15 +69,4 @@ class CudaGaussian(GaussianTest, CudaSearches):
             judge = kernel("gaussian.cu", "judge_complete", *variant)
             launch(judge, batch.groups.n_tests, *batch.arguments, *self._table, factors, *judging)
             if self.mean_absent:
-                self._singles(batch, "judge_incomplete", *judging)
-
-    def squares_and_dfs(self, tests: Tests) -> tuple[Floats, Ints]:
-        def attempt() -> tuple[Floats, Ints]:
-            squares, dfs = np.empty(len(tests.x)), np.empty(len(tests.x), np.int64)
-            for chosen, batch in self._single_batches(tests, np.ones(len(tests.x), np.int64)):
-                outputs = cupy.empty(len(chosen), np.float64), cupy.empty(len(chosen), np.int32)
-                self._singles(batch, "test_singly", *outputs)
-                squares[chosen], dfs[chosen] = map(cupy.asnumpy, outputs)
-            return squares, dfs
-
-        return self._shrinking(attempt)
+                self._judge_incomplete(batch, *judging)

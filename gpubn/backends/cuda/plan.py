@@ -13,6 +13,7 @@ from gpubn.backends.cuda.searching import groups_by_size
 from gpubn.backends.interface import Search
 
 _SECONDS_TO_JUDGE = 1e-11
+SMALL_REQUEST_SECONDS = 1e-4  # less than its launches take, and the other kernels compile once per size of set
 
 
 class Method(IntEnum):
@@ -49,7 +50,8 @@ def plan(layout: Layout, search: Search, n_candidates: Ints, span: range, pinned
             n_sets * tables.seconds_per_test(layout, size, cells) * n_candidates,
         ]
     )
-    method = seconds.argmin(0)
+    small = seconds[Method.TABLES].sum() < SMALL_REQUEST_SECONDS
+    method = np.full(len(item), Method.TABLES) if small else seconds.argmin(0)
     if pinned is not None:
         method[np.isfinite(seconds[pinned])] = pinned
     judging = _SECONDS_TO_JUDGE * (n_sets + 2.0) * n_candidates

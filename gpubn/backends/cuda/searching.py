@@ -10,11 +10,11 @@ import numpy as np
 
 from gpubn.arrays import Array, Bits, Floats, Ints, Lists
 from gpubn.backends.candidates import Candidates
-from gpubn.backends.cuda.batch import Batch, DeviceGroups, Groups
+from gpubn.backends.cuda.batch import Batch, Groups
 from gpubn.backends.cuda.launch import DeviceArray, upload
-from gpubn.backends.cuda.slots import BYTES_PER_SLOT, MOST_ITEMS, DevicePairs, SetTables, Slots
-from gpubn.backends.interface import Search, Shortlists, Tests
-from gpubn.backends.subsets import binomials, subset_sizes
+from gpubn.backends.cuda.slots import BYTES_PER_SLOT, MOST_ITEMS, DevicePairs, ListedSlots, PairSlots, SetTables, Slots
+from gpubn.backends.interface import Search, Shortlists
+from gpubn.backends.subsets import subset_sizes
 from gpubn.parallel.partition import Parts, cut_by_weight, parts_between
 
 Result = TypeVar("Result")
@@ -25,22 +25,19 @@ SMALLEST_BATCH_BYTES = 2**14
 
 def groups_by_size(search: Search, n_candidates: Ints, first_slot: Ints) -> tuple[Ints, Ints, Groups]:
     """Split the items where the size of their subsets changes. Returns each group's item and number of free members."""
-    n, item = search.pools.n_rows, np.flatnonzero((search.first < search.end) & (n_candidates > 0))
-    n_free, n_left = search.n_free, (search.end - search.first)[item]
-    size, rank = subset_sizes(n, n_free[item], search.first[item])
-    found: list[tuple[Ints, ...]] = []
-    while not found or len(item):
-        n_sets = np.minimum(n_left, binomials(n)[size, n_free[item]] - rank)
-        found.append((item, size, rank, n_sets))
-        more = n_sets < n_left
-        item, n_left, size, rank = item[more], (n_left - n_sets)[more], size[more] + 1, rank[more] * 0
-    item, size, rank, n_sets = map(np.concatenate, zip(*found, strict=True))
-    pools = search.target[item], search.pools.start[search.target[item]], n_free[item], search.n_fixed[item]
-    return item, size, Groups(n_sets, first_slot[item], n_candidates[item], np.ones_like(item), *pools, rank)
+    item, parts = search.by_size(n_candidates > 0)
+    n_free = parts.n_free
+    size, rank = subset_sizes(n_free, parts.first)
+    pools = parts.target, parts.pool_start, n_free, parts.n_fixed
+    return (
+        item,
+        size,
+        Groups(parts.end - parts.first, first_slot[item], n_candidates[item], np.ones_like(item), *pools, rank),
+    )
 
 
 class CudaSearches(ABC):
-    """The three searches of `interface.Backend`, around the kernels that judge a batch."""
+    """The searches of `interface.Backend`, around the kernels that judge a batch."""
 
     tests_run: int
     set_tables: SetTables
@@ -48,7 +45,7 @@ class CudaSearches(ABC):
     _pools: tuple[Ints, DeviceArray] | None = None
 
     @abstractmethod
-    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range, ranked: bool) -> None:
+    def _test(self, slots: Slots, search: Search, pools: DeviceArray, span: range) -> None:
         """Give the slots their verdicts. All candidates lie within `span`."""
 
     def _shrinking(self, attempt: Callable[[], Result]) -> Result:
@@ -77,23 +74,44 @@ class CudaSearches(ABC):
         return bits, listed.lists
 
     def _search(
-        self, search: Search, candidates: Candidates, mutual: bool, list_: Callable[[Slots, slice], Listed] | None
+        self, search: Search, candidates: Candidates, mutual: bool, list_: Callable[[PairSlots, slice], Listed] | None
     ) -> tuple[Bits, Shortlists]:
         pairs, span = DevicePairs(candidates), candidates.span()
         n_candidates = candidates.counts()[search.target]
-        if self._pools is None or self._pools[0] is not search.pools.members:  # the waves of a level share theirs
-            self._pools = search.pools.members, upload(search.pools.members, np.int32)
         listed = []
-        weights = np.maximum(BYTES_PER_SLOT * n_candidates, self.batch_bytes / (MOST_ITEMS - 2))
-        for chunk in self._cut(weights, np.ones_like(n_candidates)):
-            items = slice(chunk.item[0], chunk.item[-1] + 1)
-            slots = Slots(self.set_tables, pairs, search.target[items], n_candidates[items])
-            self._test(slots, search.take(items), self._pools[1], span, ranked=list_ is not None)
+        for items in self._chunks(n_candidates):
+            slots = PairSlots(self.set_tables, pairs, search.target[items], n_candidates[items], list_ is not None)
+            self._test(slots, search.take(items), self._on_device(search.pools), span)
             slots.remove_separated(mutual)
             if list_:
                 listed.append(list_(slots, items))
         self.tests_run += int(((search.end - search.first) * n_candidates).sum())
         return cupy.asnumpy(pairs.survivors), Shortlists.join(listed)
+
+    def lowest_integers(self, search: Search, candidates: Lists) -> Ints:
+        def attempt() -> Ints:
+            found = [np.zeros((2, 0), np.int64)]
+            for items in self._chunks(candidates.sizes):
+                part = candidates.within(items)
+                span = range(int(part.members.min(initial=2**31 - 1)), int(part.members.max(initial=0)) + 1)
+                slots = ListedSlots(self.set_tables, part)
+                if len(span):
+                    self._test(slots, search.take(items), self._on_device(search.pools), span)
+                found.append(slots.lowest_and_dfs())
+            return np.hstack(found)
+
+        self.tests_run += int(((search.end - search.first) * candidates.sizes).sum())
+        return self._shrinking(attempt)
+
+    def _on_device(self, pools: Lists) -> DeviceArray:
+        if self._pools is None or self._pools[0] is not pools.members:  # the waves of a level share theirs
+            self._pools = pools.members, upload(pools.members, np.int32)
+        return self._pools[1]
+
+    def _chunks(self, n_candidates: Ints) -> Iterator[slice]:
+        """Ranges of items whose slots fit the memory."""
+        weights = np.maximum(BYTES_PER_SLOT * n_candidates, self.batch_bytes / (MOST_ITEMS - 2))
+        return (slice(chunk.item[0], chunk.item[-1] + 1) for chunk in self._cut(weights, np.ones_like(n_candidates)))
 
     def _cut(self, n_bytes: Array, pieces: Ints) -> Iterator[Parts]:
         cuts = cut_by_weight(n_bytes, pieces, int(n_bytes.sum() // self.batch_bytes) + 1)
@@ -115,14 +133,3 @@ class CudaSearches(ABC):
         sizes = n_chosen + search.n_fixed[item]
         for size in np.unique(sizes).tolist():
             yield from self._batches(slots, groups.take(sizes == size), size, pools, per_set(size))
-
-    def _single_batches(self, tests: Tests, strata: Ints) -> Iterator[tuple[Ints, Batch]]:
-        """The numbers of some tests of one size, and their batch. Tests with 0 strata are left out."""
-        sizes = tests.given.sizes
-        for size in np.flatnonzero(np.bincount(sizes[strata > 0])).tolist():
-            alike = np.flatnonzero((strata > 0) & (sizes == size))
-            for chosen in np.array_split(alike, len(alike) * (128 + 4 * size) // self.batch_bytes + 1):
-                given = tests.given.members[tests.given.start[chosen, None] + np.arange(size)]
-                sets, ones = np.column_stack([tests.x[chosen], strata[chosen], given]), np.ones_like(chosen)
-                groups = DeviceGroups(Groups.for_counting(ones, np.arange(len(chosen)), ones, ones))
-                yield chosen, Batch(groups, size, upload(sets, np.int32), upload(tests.y[chosen], np.int32))

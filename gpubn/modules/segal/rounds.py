@@ -99,7 +99,7 @@ def _as_forest(backend: "CpuModules", network: GrowingNetwork) -> tuple[Forest, 
     for root in network.roots:
         first = 0
         for node in root.walk():
-            end = first + node.holds.sum()
+            end = first + int(node.holds.sum())
             rows.append((root.module, first, first + node.children[0].holds.sum() if node.split else end, end))
             if node.split:
                 gain = sum(scores[child] for child in node.children) - scores[node]

@@ -23,7 +23,7 @@ _STEPS_PER_DEVIATION, _SEEDING_ROUNDS, _LLOYD_STEPS, _GENES_PER_CHUNK = 64, 16, 
 def first_assignment(backend: "CpuModules", n_modules: int, seed: int) -> Ints:
     """Every module gets a gene."""
     cluster_of = _k_means(backend.values, min(CLUSTERS_PER_MODULE * n_modules, len(backend.values)), seed)
-    clusters = Lists.from_pairs(cluster_of.max() + 1, cluster_of, np.arange(len(cluster_of)))
+    clusters = Lists.from_pairs(int(cluster_of.max()) + 1, cluster_of, np.arange(len(cluster_of)))
     return _merge(backend, backend.observation_sums(clusters), n_modules)[cluster_of]
 
 

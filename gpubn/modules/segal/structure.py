@@ -41,7 +41,7 @@ class Structure:
     def __init__(self, backend: "CpuModules", job: Job, network: GrowingNetwork, settings: SegalSettings) -> None:
         self._backend, self._job, self._network, self._settings = backend, job, network, settings
         self._offers: list[dict[bytes, Offers]] = [{} for _ in network.roots]
-        self._sums = np.zeros(0)
+        self._sums: Floats = np.zeros(0)
 
     def step(self, changed: Bools, scores: Floats) -> None:
         """`changed` flags the modules whose genes have changed since the last step."""
@@ -81,7 +81,7 @@ class Structure:
                 if has_room(module) and not all(map(self._is_known, node.children)):
                     # Most waiting splits will be made, so their halves join this request. That keeps requests large.
                     ahead = [choices[other] for other in sorted(unsearched & choices.keys()) if has_room(other, 2)]
-                    self._search([*node.children, *(half for _, *next_ in ahead for half in network.halves(*next_))])
+                    self._search([*node.children, *(half for c in ahead for half in network.halves(c.node, c.split))])
                     unsearched.clear()
             choose(module)
             unsearched.add(module)
