@@ -155,5 +155,5 @@ class Learner:
             tester = self._tester("g2", recipe.prior_weight if recipe.score == "bdeu" else 0.0)
             score = Score(recipe.score, n_rows)
         with self._job.phase("search"):
-            climb = Climb(tester, score, recipe.max_parents, skeleton, problem.table.n_missing > 0)
+            climb = Climb(tester, score, recipe.max_parents, skeleton)
             return {"arcs": climb.run(recipe.tabu_steps if recipe.algorithm == "tabu" else 0)}

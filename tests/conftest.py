@@ -48,6 +48,12 @@ def device(request):
 
 
 @pytest.fixture
+def every_gpu_kernel(monkeypatch):
+    """Plan small requests as large ones are planned."""
+    monkeypatch.setattr("gpubn.backends.cuda.plan.SMALL_REQUEST_SECONDS", 0)
+
+
+@pytest.fixture
 def stand_in():
     import cupy
 

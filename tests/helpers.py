@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 
 import gpubn
-from gpubn.options import Algorithm
+from gpubn.options import SCORE_BASED, Algorithm
 from gpubn.parallel import checkpoint, job
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("GPUBN_SHARED", ROOT.parent / "shared"))
 STAND_IN = ROOT / "tests" / "cuda_on_cpu"
-ALGORITHMS = get_args(Algorithm)
+ALGORITHMS = [name for name in get_args(Algorithm) if name not in SCORE_BASED]  # those that test
 PYTHON = [sys.executable, "-P"]  # -P: import the installed package, not a checkout that happens to be the folder
 GPUBN = [*PYTHON, "-m", "gpubn"]
 
@@ -77,6 +77,23 @@ def related_codes(levels, n_rows, seed, missing=0.0):
     for variable, count in enumerate(levels):
         codes[variable, rng.choice(n_rows, count, replace=False)] = np.arange(count)
     return codes
+
+
+def linear(n, m, seed=0, missing=0.0):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(n, m))
+    for child in range(1, n):
+        values[child] += rng.uniform(0.4, 0.9, 2) @ values[rng.integers(child, size=2)]
+        values[child] /= values[child].std()
+    values[(rng.random(values.shape) < missing) & (np.arange(n) % 3 > 0)[:, None]] = np.nan
+    return values
+
+
+def adjusted_rand(a, b):
+    a, b = (np.where(np.array(labels) < 0, -1 - np.arange(len(labels)), labels) for labels in (a, b))
+    in_a, in_b = ((labels[:, None] == labels)[np.triu_indices(len(labels), 1)] for labels in (a, b))
+    chance = in_a.sum() * in_b.mean()
+    return ((in_a & in_b).sum() - chance) / ((in_a.sum() + in_b.sum()) / 2 - chance)
 
 
 def mpiexec(n_ranks):

@@ -62,21 +62,24 @@ class PlainBackend:
     def search_seconds(self, search, n_candidates):
         return 1e-4 * (search.end - search.first) * (n_candidates + 1)
 
-    def test_seconds(self, set_sizes):
-        return np.full(len(set_sizes), 1e-4)
+    def df_classes(self):
+        return np.arange(self.n_variables) // 4
 
-    def log_p(self, tests):
-        pairs = enumerate(zip(tests.x.tolist(), tests.y.tolist(), strict=True))
-        return np.array([self._log_p(x, y, tests.given.row(test).tolist()) for test, (x, y) in pairs])
+    def lowest(self, search, candidates):
+        """Its statistic is the log p itself."""
+        return np.array([log_p for scores in self.weakest(search, candidates) for log_p in scores.values()])
+
+    def log_p(self, found):
+        return found
 
     def weakest(self, search, candidates):
         """Per item, each candidate's largest log p."""
-        lists = candidates.to_lists()
-        for x, n_fixed, first, end in zip(*(field.tolist() for field in search[1:]), strict=True):
-            pool = search.pools.row(x).tolist()
+        lists = candidates if isinstance(candidates, Lists) else candidates.to_lists().take(search.target)
+        for item, (row, x, n_fixed, first, end) in enumerate(zip(*(f.tolist() for f in search[1:]), strict=True)):
+            pool = search.pools.row(row).tolist()
             free, fixed = pool[: len(pool) - n_fixed], tuple(pool[len(pool) - n_fixed :])
             sets = [subset + fixed for subset in itertools.islice(subsets(free), first, end)]
-            tested = {y: [self._log_p(x, y, given) for given in sets if y not in given] for y in lists.row(x).tolist()}
+            tested = {y: [self._log_p(x, y, z) for z in sets if y not in z] for y in lists.row(item).tolist()}
             yield {y: max(log_ps, default=-math.inf) for y, log_ps in tested.items()}
 
     def eliminate(self, search, candidates, mutual):

@@ -3,10 +3,13 @@
 import math
 
 import numpy as np
+import pytest
 
 from gpubn.arrays import Lists
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, Search, rough_limit
+from gpubn.constraint.tester import Tester
+from gpubn.parallel.job import Job
 
 
 def random_request(n, seed, pools_are_candidates):
@@ -21,7 +24,17 @@ def random_request(n, seed, pools_are_candidates):
     wanted = (rng.random((n, n)) < rng.choice([0.2, 1], (n, 1))) & ~np.eye(n, dtype=bool)
     wanted[pools.rows, pools.members] = pools_are_candidates
     candidates = Candidates.from_lists(Lists.from_pairs(n, *np.nonzero(wanted)))
-    return Search(pools, targets, n_fixed, first, rng.integers(first + 1, n_sets + 1)), candidates
+    return Search(pools, targets, targets, n_fixed, first, rng.integers(first + 1, n_sets + 1)), candidates
+
+
+def single_tests(chosen):
+    """From rows of x, y and the set."""
+    x, y = np.array([row[:2] for row in chosen]).T
+    return Search.given_each(Lists.of([row[2:] for row in chosen]), x), Lists.singles(y)
+
+
+def log_p_of(backend, request):
+    return backend.log_p(backend.lowest(*request))
 
 
 def check_searches(fast, reference):
@@ -29,6 +42,10 @@ def check_searches(fast, reference):
     expected = reference.eliminate(search, candidates, False)
     assert (expected != candidates.bits).any()
     assert (fast.eliminate(search, candidates, False) == expected).all()
+    lists = candidates.to_lists().take(search.target)
+    assert Tester(fast, Job()).weakest(search, lists) == pytest.approx(
+        reference.lowest(search, lists), rel=1e-7, abs=1e-7
+    )
 
     search, candidates = random_request(fast.n_variables, 1, pools_are_candidates=False)
     keep_all = np.arange(7) % 2 == 0

@@ -5,7 +5,6 @@ import math
 
 import mpmath
 import numpy as np
-import plain
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,11 +54,10 @@ def test_every_df_has_a_critical_value():
     assert g2.possible_dfs(np.array([2, 3, 7, 3]), 1000).tolist() == sorted(df for df in dfs if df <= 1000)
 
 
-def test_subsets_are_numbered_by_size_then_colexicographically():
-    sizes, ranks = subsets.subset_sizes(9, np.full(128, 7), np.arange(128))
-    found = [tuple(subsets.subset_positions(9, size, ranks[[i]])[0]) for i, size in enumerate(sizes)]
-    assert found == list(plain.subsets(range(7)))
-    assert subsets.count_subsets(9, np.array([0, 2, 7]), 2).tolist() == [1, 4, 29]
+def test_subsets_are_numbered_by_size():
+    sizes, ranks = subsets.subset_sizes(np.full(128, 7), np.arange(128))
+    assert list(zip(sizes, ranks, strict=True)) == [(k, rank) for k in range(8) for rank in range(math.comb(7, k))]
+    assert subsets.count_subsets(np.array([0, 2, 7]), 2).tolist() == [1, 4, 29]
 
 
 def test_huge_counts_saturate():

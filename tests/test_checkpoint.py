@@ -44,7 +44,7 @@ def test_every_saved_state_resumes(algorithm, tmp_path, monkeypatch):
         resumed = learn(data, algorithm=algorithm, checkpoint=tmp_path, device="cuda" if number == 10 else "cpu")
         assert resumed == expected
         tests_left.append(resumed.summary["tests"])
-    assert tests_left[0] > tests_left[-8] > tests_left[-1] == 0
+    assert tests_left[0] > tests_left[len(tests_left) // 4] > tests_left[-1] == 0
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Whole runs and single tests against results computed elsewhere."""
 
 import functools
+import itertools
 import json
 import os
 
@@ -8,14 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ALGORITHMS, SHARED, arcs, learn, skeleton
+from scipy import stats
+from search_checks import single_tests
 
 import gpubn
-from gpubn.arrays import Lists
-from gpubn.backends import interface
 from gpubn.backends.cuda import g2 as cuda_g2
 from gpubn.backends.cuda.plan import Method
 from gpubn.backends.devices import choose_place, open_test
-from gpubn.options import GAUSSIAN_TESTS
+from gpubn.options import GAUSSIAN_TESTS, SCORE_BASED
 from gpubn.parallel.ranks import Ranks
 from gpubn.tables.continuous import scale
 from gpubn.tables.copies import find_copies
@@ -24,6 +25,7 @@ from gpubn.tables.load import load_table
 from gpubn.tables.selection import select_variables
 
 pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.filterwarnings("ignore::gpubn.GpubnWarning")]
+DISCRETE = ["asia", "alarm", "insurance", "hailfinder", "learning.test", "coronary", "lizards", "child"]
 
 
 @functools.cache
@@ -56,9 +58,7 @@ def test_learners(case, device, monkeypatch):
     assert arcs(network) == set(map(tuple, case["arcs"]))
 
 
-@pytest.mark.parametrize(
-    "name", ["asia", "alarm", "insurance", "hailfinder", "learning.test", "coronary", "lizards", "child"]
-)
+@pytest.mark.parametrize("name", DISCRETE)
 def test_skeletons_equal_bnlearn(name):
     network = learn(SHARED / "data" / "tables" / f"{name}.csv.gz", keep_copies=True)
     assert skeleton(network.edge_list) == skeleton(expected("bnlearn")[name]["pc.stable"]["skeleton"])
@@ -93,25 +93,17 @@ def test_single_tests_equal_bnlearn(device, theirs, ours):
     for name in {case["dataset"] for case in cases}:
         gaussian, table = ours in GAUSSIAN_TESTS, load_table(SHARED / "data" / "tables" / f"{name}.csv.gz")
         coded = scale(table, ours, 1) if gaussian else encode(table, None, 3, 1)
-        with open_test(choose_place(device, 1, Ranks()), ours, *coded, 0.05) as backend:
+        with open_test(choose_place(device, 1, Ranks()), ours, *coded[:2], 0.05) as backend:
             for case in (case for case in cases if case["dataset"] == name):
-                x, y, *given = map(table.names.index, [case["x"], case["y"], *case["given"]])
-                test = interface.Tests(
-                    np.array([x]), np.array([y]), Lists(np.array([0, len(given)]), np.array(given, np.int32))
+                found = backend.lowest(
+                    *single_tests([[*map(table.names.index, [case["x"], case["y"], *case["given"]])]])
                 )
-                if gaussian:
-                    (square,), (df,) = backend.squares_and_dfs(test)
-                    statistic = np.arctanh(square**0.5) * df**0.5 if ours == "fisher-z" else square**0.5
-                else:
-                    found = (
-                        (backend.statistics(test), backend.degrees_of_freedom(test))
-                        if ours == "g2"
-                        else backend.statistics_and_dfs(test)
-                    )
-                    statistic, df = 2 * found[0][0] / backend.scale, found[1][0]
+                (statistic,), (df,) = found
+                statistic = statistic**0.5 if gaussian else 2 * statistic
+                statistic = np.arctanh(statistic) * df**0.5 if ours == "fisher-z" else statistic
                 assert df == case["df"]
                 assert statistic == pytest.approx(abs(case["statistic"]), abs=1e-5)
-                assert np.exp(backend.log_p(test)[0]) == pytest.approx(case["p"], rel=1e-5, abs=1e-300)
+                assert np.exp(backend.log_p(found)[0]) == pytest.approx(case["p"], rel=1e-5, abs=1e-300)
 
 
 @pytest.mark.parametrize("factor", [1, 1e5, 1e-5])
@@ -230,3 +222,26 @@ def test_published_networks_are_simulated_and_read_back(name, n_nodes, n_arcs, t
 def test_the_distance_to_the_true_alarm_network():
     network = learn(frame("alarm"), algorithm="si-hiton-pc", keep_copies=True)
     assert gpubn.compare(network, SHARED / "data" / "truth" / "alarm.csv").shd == 15
+
+
+@pytest.mark.parametrize("name", [*DISCRETE, "gaussian.test", "marks"])
+def test_searches_reach_bnlearns_scores(name):
+    path = SHARED / "data" / "tables" / f"{name}.csv.gz"
+    for algorithm in SCORE_BASED:
+        theirs, ours = expected("bnlearn")[name][algorithm], learn(path, algorithm=algorithm)
+        graph = gpubn.Network(ours.nodes, tuple(gpubn.Edge(*arc, True) for arc in theirs["arcs"]))
+        assert gpubn.score(graph, path) == pytest.approx(theirs["score"], rel=1e-9)
+        assert ours.summary["score"] == pytest.approx(ours.score(path), rel=1e-12)
+        assert ours.summary["score"] >= 1.01 * theirs["score"]
+
+
+def test_strengths_rank_alarms_true_edges_first():
+    data, truth = frame("alarm")[:2000], gpubn.load(SHARED / "data" / "truth" / "alarm.csv")
+    strength = {frozenset(pair[:2]): pair.strength for pair in learn(data, algorithm="hc", resamples=100).confidence}
+    pairs = skeleton(itertools.combinations(data.columns, 2))
+    true, false = (
+        [strength.get(pair, 0) for pair in part]
+        for part in (skeleton(truth.edge_list), pairs - skeleton(truth.edge_list))
+    )
+    assert len(true) == 46
+    assert stats.mannwhitneyu(true, false).statistic / len(true) / len(false) >= 0.95

@@ -27,7 +27,7 @@ def gct(version):
 
 
 def workbook(path, frame):
-    with pd.ExcelWriter(path) as writer:
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
         pd.DataFrame().to_excel(writer, sheet_name="empty")
         frame.to_excel(writer, sheet_name="data", startrow=2)
         for row in writer.sheets["data"].iter_rows():

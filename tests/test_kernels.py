@@ -7,11 +7,10 @@ import numpy as np
 import plain
 import pytest
 from helpers import related_codes
-from search_checks import check_searches
+from search_checks import check_searches, log_p_of, single_tests
 
 from gpubn import SetupError
 from gpubn.arrays import Lists
-from gpubn.backends import interface
 from gpubn.backends.candidates import Candidates
 from gpubn.backends.cpu import search as cpu
 from gpubn.backends.cpu.g2 import CpuG2
@@ -20,6 +19,7 @@ from gpubn.backends.cuda.g2 import CudaG2
 from gpubn.backends.cuda.plan import Method
 from gpubn.backends.interface import ROUGH_MARGIN, Search
 
+pytestmark = pytest.mark.usefixtures("every_gpu_kernel")
 BACKENDS = {
     **{
         f"cpu-{name.lower()}": functools.partial(CpuG2, n_threads=2, method=getattr(cpu, name))
@@ -62,20 +62,21 @@ def test_searches(backend, name):
 @pytest.mark.parametrize("name", ["ternary", "mixed-missing"])
 @pytest.mark.parametrize("backend", [name for name in BACKENDS if "tensor" not in name])
 def test_statistics_are_exact_to_the_last_unit(backend, name):
-    """Searches return no statistics, so move the critical value to just either side of a known one."""
+    """And so is the comparison with the critical value, which is moved to just either side of a known statistic."""
     codes, levels, _ = table(name)
     n, rng = len(codes), np.random.default_rng(5)
     for size in (0, 1, 2, 3):
         x, y, *given = rng.permutation(np.flatnonzero(levels <= 7))[: size + 2].tolist()
         pools = Lists.from_pairs(n, np.full(size, x), np.array(given, np.int64))
         last = np.array([2**size - 1])
-        search = Search(pools, np.array([x]), np.zeros(1, np.int64), last, last + 1)
+        search = Search(pools, np.array([x]), np.array([x]), np.zeros(1, np.int64), last, last + 1)
         pair = Candidates.from_lists(Lists.from_pairs(n, np.array([x]), np.array([y])))
         for excess, survives in ((0, True), (1, False)):
             fast = BACKENDS[backend](codes, levels, 0.05)
-            critical = fast._layout.critical
-            critical[:-1] = plain.statistic(codes, fast.xlogx, x, y, given) + excess
+            critical, expected = fast._layout.critical, plain.statistic(codes, fast.xlogx, x, y, given)
+            critical[:-1] = expected + excess
             assert fast.eliminate(search, pair, False).any() == survives
+        assert fast.lowest_integers(search, Lists.singles(np.array([y])))[0, 0] == expected
 
 
 @pytest.mark.parametrize("backend", ["cpu-cheapest", "cpu-runs", "cuda-cheapest"])
@@ -92,7 +93,7 @@ def test_mutual_elimination_and_order(backend):
         assert (in_order[:-1] <= 0.99 * in_order[1:] + ROUGH_MARGIN).all()
 
     targets = np.flatnonzero(pools.sizes >= 9)[:12]
-    search = Search(pools, targets, targets * 0, targets * 0 + 1, targets * 0 + 10)
+    search = Search(pools, targets, targets, targets * 0, targets * 0 + 1, targets * 0 + 10)
     assert (fast.eliminate(search, edges, True) == reference.eliminate(search, edges, True)).all()
 
 
@@ -117,15 +118,12 @@ def test_single_tests(backend, name):
     codes, levels, reference = table(name)
     fast, rng = BACKENDS[backend](codes, levels, 0.05), np.random.default_rng(0)
     chosen = [rng.permutation(len(codes))[: rng.integers(2, 17)] for _ in range(80)]
-    given = Lists.from_pairs(
-        80, np.repeat(np.arange(80), [len(c) - 2 for c in chosen]), np.concatenate([c[2:] for c in chosen])
-    )
-    tests = interface.Tests(*np.array([c[:2] for c in chosen]).T, given)
-    counted = fast.degrees_of_freedom(tests) <= fast.largest_df
+    tests, found = single_tests(chosen), fast.lowest(*single_tests(chosen))
+    dfs = np.array([math.prod([*(levels[c[:2]] - 1).tolist(), *levels[c[2:]].tolist()]) for c in chosen], float)
     expected = np.array([plain.statistic(codes, fast.xlogx, c[0], c[1], c[2:]) for c in chosen])
-    assert counted.any()
-    assert (fast.statistics(tests) == np.where(counted, expected, 0)).all()
-    assert (fast.log_p(tests) == reference.log_p(tests)).all()
+    assert (counted := dfs <= fast.largest_df).any()
+    assert (found.df == dfs * counted).all() and (found.statistic == expected * counted / fast.scale).all()
+    assert (fast.log_p(found) == reference.lowest(*tests)).all()
 
 
 @pytest.mark.parametrize("backend", ["cpu-cheapest", "cuda-cheapest"])
@@ -133,9 +131,7 @@ def test_exact_independence_and_large_counts(backend):
     """Products of counts overflow 32 bits from 131,072 rows."""
     a, b = np.indices((2, 2, 32_768), np.uint8)[:2].reshape(2, -1)
     fast = BACKENDS[backend](np.stack([a, b, a]), np.full(3, 2), 0.05)
-    statistics = fast.statistics(interface.Tests(np.array([0, 0]), np.array([1, 2]), Lists.empty(2)))
-    assert statistics[0] == 0
-    assert statistics[1] / fast.scale == pytest.approx(131_072 * math.log(2))
+    assert fast.lowest(*single_tests([[0, 1], [0, 2]])).statistic.tolist() == [0, pytest.approx(131_072 * math.log(2))]
 
 
 @pytest.mark.parametrize("backend", ["cpu-cheapest", "cuda-cheapest"])
@@ -159,9 +155,7 @@ def test_rough_log_p_keeps_to_its_margin(backend, alpha):
         Search.given_all(Lists.empty(81), target), Candidates.everyone(81, target), np.ones(1, bool)
     )
     members = listed.lists.members
-    error = listed.rough_log_p - np.minimum(
-        fast.log_p(interface.Tests(members * 0, members, Lists.empty(len(members)))), -2
-    )
+    error = listed.rough_log_p - np.minimum(log_p_of(fast, single_tests([[0, y] for y in members])), -2)
     assert len(members) > 30
     assert np.ptp(error) < ROUGH_MARGIN
 

@@ -92,6 +92,7 @@ def test_the_file_ignores_order_and_threads(tmp_path_factory, algorithm, seed):
 @every_learner
 @settings(max_examples=3)
 @given(seeds)
+@pytest.mark.usefixtures("every_gpu_kernel")
 def test_the_file_ignores_the_device(tmp_path_factory, algorithm, seed):
     folder, frame = tmp_path_factory.mktemp("files"), random_frame(seed)
     on_gpu = learn(frame, algorithm=algorithm, device="cuda")

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GPUBN, ROOT, assert_clear_error, faulty, mpiexec, run
+from helpers import GPUBN, ROOT, adjusted_rand, assert_clear_error, faulty, mpiexec, run
 
 import gpubn
 from gpubn.backends.cpu.modules import CpuModules
@@ -46,13 +46,6 @@ def files_in(folder):
 def files_of(network, folder):
     network.save(folder)
     return files_in(folder)
-
-
-def adjusted_rand(a, b):
-    a, b = (np.where(np.array(labels) < 0, -1 - np.arange(len(labels)), labels) for labels in (a, b))
-    in_a, in_b = ((labels[:, None] == labels)[np.triu_indices(len(labels), 1)] for labels in (a, b))
-    chance = in_a.sum() * in_b.mean()
-    return ((in_a & in_b).sum() - chance) / ((in_a.sum() + in_b.sum()) / 2 - chance)
 
 
 @pytest.fixture(scope="module")
@@ -218,6 +211,7 @@ def test_a_run_can_be_taken_up_from_its_own_files(matrix, network, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     stopped = files_of(learn_modules(matrix, stop_after="clustering"), tmp_path)
     assert stopped.pop("notes.txt") == b"mine"
+    assert b'id="regulators"' not in stopped.pop("report.html")
     assert stopped == {name: content for name, content in whole.items() if "cluster" in name or name == "modules.tsv"}
     for option, file in (
         ("modules", "modules.tsv"),

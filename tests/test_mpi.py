@@ -21,6 +21,7 @@ from helpers import (
 )
 
 import gpubn
+from gpubn.options import SCORE_BASED
 
 ALL_LEARNERS = [*PYTHON, ROOT / "tests" / "programs" / "all_learners.py"]
 
@@ -28,7 +29,7 @@ ALL_LEARNERS = [*PYTHON, ROOT / "tests" / "programs" / "all_learners.py"]
 def check_all_learners(data, folder, n_ranks, device="cpu", env=None, **options):
     done = run(*mpiexec(n_ranks), *ALL_LEARNERS, data, folder, json.dumps({"device": device, **options}), env=env)
     assert done.returncode == 0, done.stderr
-    for algorithm in ALGORITHMS:
+    for algorithm in [*ALGORITHMS, *(() if "target" in options else SCORE_BASED)]:
         learn(data, algorithm=algorithm, **options).save(folder / "alone.tsv")
         files = [path.read_bytes() for path in folder.glob(f"{algorithm}.*.tsv")]
         assert files == [(folder / "alone.tsv").read_bytes()] * 3 * n_ranks
@@ -65,6 +66,12 @@ def test_other_tests_and_priors_on_three_ranks(tmp_path, options):
     codes = related_codes([3] * 30, 900, seed=1, missing=0.02)
     pd.DataFrame(np.where(codes == 255, np.nan, codes).T).add_prefix("v").to_csv(tmp_path / "data.csv", index=False)
     assert check_all_learners(tmp_path / "data.csv", tmp_path, 3, **options)["edges"] > 1
+
+
+def test_replicates_on_three_ranks(tmp_path):
+    gpubn.simulate(nodes=12, mean_parents=1.5, observations=150).save(tmp_path / "data.csv")
+    summary = check_all_learners(tmp_path / "data.csv", tmp_path, 3, resamples=5, threshold=0.2, seed=2)
+    assert min(summary["phases"]["replicates"]["compute_seconds"]) > 0
 
 
 def test_more_ranks_than_work_items(tmp_path):

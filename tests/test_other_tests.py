@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
-from helpers import ALGORITHMS, arcs, learn, related_codes
+from helpers import ALGORITHMS, arcs, learn, linear, related_codes
 from scipy import stats
-from search_checks import check_searches
+from search_checks import check_searches, log_p_of, single_tests
 
 import gpubn
 from gpubn.arrays import Lists
 from gpubn.backends import gaussian, interface
+from gpubn.backends.candidates import Candidates
 from gpubn.backends.chi_square import log_tail
 from gpubn.backends.devices import choose_place, open_test
 from gpubn.parallel.ranks import Ranks
@@ -72,33 +73,20 @@ def gaussian_log_p(values, test):
     return lambda x, y, given: log_p(min(x, y), max(x, y), tuple(sorted(given)))
 
 
-def linear(n, m, seed=0, missing=0.0):
-    rng = np.random.default_rng(seed)
-    values = rng.normal(size=(n, m))
-    for child in range(1, n):
-        values[child] += rng.uniform(0.4, 0.9, 2) @ values[rng.integers(child, size=2)]
-        values[child] /= values[child].std()
-    values[(rng.random(values.shape) < missing) & (np.arange(n) % 3 > 0)[:, None]] = np.nan
-    return values
-
-
 def frame_of(values):
     return pd.DataFrame(values.T, columns=[f"v{i:02}" for i in range(len(values))])
 
 
 def opened(device, test, values, levels=None):
-    coded = scale(load_table(values, "rows"), test, 1) if levels is None else (values, levels)
+    coded = scale(load_table(values, "rows"), test, 1)[:2] if levels is None else (values, levels)
     return open_test(choose_place(device, 2, Ranks()), test, *coded, 0.05)
 
 
 def check_single_tests(fast, reference, largest):
     rng = np.random.default_rng(0)
     chosen = [rng.permutation(fast.n_variables)[: rng.integers(2, largest + 3)] for _ in range(40)]
-    given = Lists.from_pairs(
-        40, np.repeat(np.arange(40), [len(c) - 2 for c in chosen]), np.concatenate([c[2:] for c in chosen])
-    )
-    tests = interface.Tests(*np.array([c[:2] for c in chosen]).T, given)
-    assert fast.log_p(tests) == pytest.approx(reference.log_p(tests), rel=1e-7, abs=1e-7)
+    tests = single_tests(chosen)
+    assert log_p_of(fast, tests) == pytest.approx(reference.lowest(*tests), rel=1e-7, abs=1e-7)
 
 
 @pytest.mark.parametrize("test", ["x2", "x2-adf", "g2-adf"])
@@ -128,7 +116,7 @@ def test_gaussian_tests(device, test, n, m, missing):
 def test_deep_gaussian_sets(device, size):
     values, targets = linear(200, 300), np.array([150, 199])
     pools = Lists.from_pairs(200, np.repeat(targets, size), np.tile(np.arange(size), 2))
-    request = interface.Search.given_all(pools, targets), interface.Candidates.everyone(200, targets), False
+    request = interface.Search.given_all(pools, targets), Candidates.everyone(200, targets), False
     with opened(device, "cor", values) as fast:
         assert (
             fast.eliminate(*request) == plain.PlainBackend(200, gaussian_log_p(values, "cor")).eliminate(*request)
@@ -162,10 +150,10 @@ def test_rough_gaussian_log_p_keeps_to_its_margin(device, test, m):
     with opened(device, test, values) as fast:
         _, (lists, rough) = fast.shortlist(
             interface.Search.given_all(Lists.empty(121), target),
-            interface.Candidates.everyone(121, target),
+            Candidates.everyone(121, target),
             np.ones(1, bool),
         )
-        exact = fast.log_p(interface.Tests(lists.members * 0, lists.members, Lists.empty(len(rough))))
+        exact = log_p_of(fast, single_tests([[0, y] for y in lists.members]))
     assert len(rough) > 30
     assert (np.abs(rough - exact) < (interface.ROUGH_MARGIN - interface.ROUGH_SLOPE * exact) / 2).all()
 

@@ -47,9 +47,8 @@ def test_names_survive_a_table(tmp_path, suffix, separator):
     path = tmp_path / f"network.{suffix}"
     AWKWARD.save(path)
     assert read_network(path) == AWKWARD
-    frame = pd.read_csv(path, sep=separator, dtype={"source": str, "target": str}, keep_default_na=False)
-    pd.testing.assert_frame_equal(frame.iloc[:, :4], AWKWARD.edges.iloc[:, :4])
-    frame = pd.read_csv(path, sep=separator, converters={"source": str, "target": str})
+    names, gaps = {"source": str, "target": str}, dict.fromkeys(AWKWARD.measures, "NA")
+    frame = pd.read_csv(path, sep=separator, dtype=names, keep_default_na=False, na_values=gaps)
     pd.testing.assert_frame_equal(frame, AWKWARD.edges)
 
 

@@ -12,13 +12,11 @@ from gpubn.scoring.gains import Score
 from gpubn.scoring.moves import ADD, Move, Moves
 
 TABU_LENGTH = 30
-MOST_CHANGES_WITH_GAPS = 10  # of one pair: gains on different rows can lead round in a circle
+MOST_GAINS = 16  # between one pair: with gaps or exact fits, gains can lead round in a circle
 
 
 class Climb:
-    def __init__(
-        self, tester: Tester, score: Score, max_parents: int | None, skeleton: Lists | None, has_gaps: bool
-    ) -> None:
+    def __init__(self, tester: Tester, score: Score, max_parents: int | None, skeleton: Lists | None) -> None:
         self._job, self._tolerance, self._n_variables = tester.job, score.tolerance, tester.n_variables
         self._moves = Moves(Families(tester, score, max_parents, skeleton), score.tolerance, self._report_scoring)
         for arc in zip(tester.priors.required.rows.tolist(), tester.priors.required.members.tolist(), strict=True):
@@ -27,7 +25,7 @@ class Climb:
         self._gained = self._most_gained = 0.0
         self._n_to_best = 0  # the moves that lead to the best graph so far
         self._tabu: deque[tuple[int, int]] = deque()
-        self._changes, self._most_changes = Counter[tuple[int, int]](), MOST_CHANGES_WITH_GAPS if has_gaps else math.inf
+        self._n_gains = Counter[tuple[int, int]]()
 
     def run(self, patience: int) -> Ints:
         """The arcs of the best DAG, shape (arcs, 2). The search ends after `patience` moves that find no better one."""
@@ -52,8 +50,8 @@ class Climb:
         self._gained += move.gain
         if self._gained > self._most_gained + self._tolerance / 2:
             self._most_gained, self._n_to_best = self._gained, len(self._made)
-        self._changes[move.pair] += 1
-        if self._changes[move.pair] >= self._most_changes:
+        self._n_gains[move.pair] += move.gain > self._tolerance
+        if self._n_gains[move.pair] >= MOST_GAINS:
             self._moves.freeze(move.pair)
         if move.gain <= self._tolerance and len(self._made) > self._n_to_best:
             self._moves.freeze(move.pair)
@@ -62,7 +60,7 @@ class Climb:
                 self._release(self._tabu.popleft())
 
     def _release(self, pair: tuple[int, int]) -> None:
-        if self._changes[pair] < self._most_changes:
+        if self._n_gains[pair] < MOST_GAINS:
             self._moves.thaw(pair)
 
     def _report(self, move: Move) -> None:
