@@ -1,6 +1,8 @@
 """The entry point: one message, from one rank, for whatever goes wrong."""
 
+import atexit
 import contextlib
+import gc
 import io
 import signal
 import sys
@@ -59,6 +61,8 @@ def _run() -> int:
 def main() -> None:
     warnings.simplefilter("always", GpubnWarning)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    gc.set_threshold(100_000)  # importing numba would set off many collections,
+    atexit.register(gc.freeze)  # and the one at exit would walk all its objects
     if launch().rank == 0:
         sys.exit(_run())
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):

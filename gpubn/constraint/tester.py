@@ -71,8 +71,8 @@ class Tester:
         contested = np.bincount(targets)[targets] > 1
         log_p = np.zeros(len(targets))
         if contested.any():
-            pairs = search.take(np.searchsorted(search.target, targets[contested]))
-            log_p[contested] = self.weakest(pairs, Lists.singles(members[contested]))
+            rivals = Lists.from_pairs(self.n_variables, targets[contested], members[contested]).take(search.target)
+            log_p[contested] = self.weakest(search, rivals)
         winners = np.lexsort((members, log_p, targets))[run_starts(targets)]
         return survivors, targets[winners], members[winners]
 

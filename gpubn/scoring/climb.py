@@ -18,7 +18,7 @@ MOST_GAINS = 16  # between one pair: with gaps or exact fits, gains can lead rou
 class Climb:
     def __init__(self, tester: Tester, score: Score, max_parents: int | None, skeleton: Lists | None) -> None:
         self._job, self._tolerance, self._n_variables = tester.job, score.tolerance, tester.n_variables
-        self._moves = Moves(Families(tester, score, max_parents, skeleton), score.tolerance, self._report_scoring)
+        self._moves = Moves(Families(tester, score, max_parents, skeleton), score.tolerance, self._job.progress)
         for arc in zip(tester.priors.required.rows.tolist(), tester.priors.required.members.tolist(), strict=True):
             self._moves.make(Move(*arc, ADD, 0.0))
         self._made: list[Move] = []
@@ -69,8 +69,3 @@ class Climb:
         # Gains fall about geometrically, to 0 at the summit.
         fraction = 1 - math.log1p(max(move.gain, 0)) / math.log1p(max(self._made[0].gain, move.gain, 1))
         self._job.progress.update(f"search: {len(self._made):,} moves", fraction, f"the last gained {move.gain:,.1f}")
-
-    def _report_scoring(self, n_waiting: int) -> None:
-        self._job.progress.update(
-            "search: first scores", 1 - n_waiting / self._n_variables, f"{n_waiting:,} variables left"
-        )

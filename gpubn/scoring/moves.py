@@ -4,12 +4,13 @@ A move belongs to the variable that gains a parent by it, or else to the one tha
 best moves. More arcs can only make those illegal, so a variable is examined again only when it seems to be the best.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpubn.arrays import Floats
+from gpubn.progress import Progress
 from gpubn.reach import Reach
 from gpubn.scoring.families import Families, Family
 
@@ -39,10 +40,9 @@ class Move(NamedTuple):
 
 
 class Moves:
-    def __init__(self, families: Families, tolerance: float, report: Callable[[int], None]) -> None:
-        """`report` hears how many variables wait for their gains, when those are many."""
+    def __init__(self, families: Families, tolerance: float, progress: Progress) -> None:
         n = len(families.candidates)
-        self._families, self._tolerance, self._report = families, tolerance, report
+        self._families, self._tolerance, self._progress = families, tolerance, progress
         self._graph, self._parents = Reach(n), [frozenset[int]()] * n
         self._rows: list[Floats] = [np.zeros(0)] * n
         self._removal_gains: list[dict[int, float]] = [{} for _ in range(n)]  # by parent, then child
@@ -106,12 +106,28 @@ class Moves:
             needed = [Family(child, self._parents[child]) for child in waiting[first : first + step]]
             for (child, parents), row in zip(needed, self._families.rows(needed, self._likely()), strict=True):
                 self._rows[child], candidates = row, self._families.candidates[child]
+                self._unexamined.add(child)
                 for parent in parents:
-                    self._removal_gains[parent][child] = row.item(candidates.searchsorted(parent))
-                self._unexamined.update(parents, [child])
+                    self._set_removal_gain(parent, child, row.item(candidates.searchsorted(parent)))
             if len(waiting) > step:
-                self._report(len(waiting) - first - len(needed))
+                self._progress.update(
+                    "search: scoring", first / len(waiting), f"{len(waiting) - first:,} variables left"
+                )
         self._unscored.clear()
+
+    def _set_removal_gain(self, parent: int, child: int, gain: float) -> None:
+        """It is part of the gain of reversing the arc, which is a move of the parent's."""
+        self._removal_gains[parent][child] = gain
+        candidates = self._families.candidates[parent]
+        if (
+            parent in self._unscored
+            or parent in self._unexamined
+            or (at := candidates.searchsorted(child)) == len(candidates)
+        ):
+            return
+        may_lead = self._rows[parent].item(at) + gain >= self._bounds[parent] - 2 * self._tolerance
+        if may_lead or any(child in move[:2] for move in self._best[parent]):
+            self._unexamined.add(parent)
 
     def _likely(self) -> Iterator[Family]:
         """The families that the next best moves would lead to. Of an arc's two directions, only the first counts."""

@@ -1,4 +1,4 @@
-"""Eight 64-bit integers as one numba value.
+"""Eight 64-bit integers, or eight doubles, as one numba value.
 
 LLVM maps it to the vector registers that the processor has (AVX-512, AVX2, NEON), whereas its automatic
 vectoriser gives up on most of our loops. Positions count elements from the start of a contiguous array.
@@ -13,24 +13,37 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
+ALL_LANES = 2**WIDTH - 1
 
 Lanes = Any  # what type checkers see; only compiled code ever holds one
+Reals = Any
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-_VECTOR = ir.VectorType(_I64, WIDTH)
+_VECTOR, _DOUBLES = ir.VectorType(_I64, WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    pass
 
 
-_LANES = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_LANES, _REALS = _LanesType("Lanes"), _LanesType("Reals")
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR if kind == _LANES else _DOUBLES)
+)
+
+
+def _like(position: int) -> Callable[..., Any]:
+    """For a result that has the kind of number of one argument."""
+
+    def signature(*kinds: Any) -> Any:
+        kind = getattr(kinds[position], "dtype", kinds[position])
+        return (_REALS if kind in (types.float64, _REALS) else _LANES)(*kinds)
+
+    return signature
 
 
 def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, _I32(0))
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined), value, _I32(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, WIDTH), None))
 
 
@@ -39,7 +52,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -
 
 
 def _load(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+    return builder.load(builder.bitcast(address, ir.VectorType(address.type.pointee, WIDTH).as_pointer()), align=8)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -48,18 +61,23 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _define_operator(functions: tuple[Callable[..., Any], ...], instruction: str) -> None:
+    """The same instruction with an f in front serves doubles."""
+
     def typing(_: Any) -> Any:
-        return lambda a, b: _LANES if a == b == _LANES else None
+        return lambda a, b: a if a == b and isinstance(a, _LanesType) else None
+
+    def emit(_: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, "f" * (signature.return_type == _REALS) + instruction)(*arguments)
 
     for function in functions:
         type_callable(function)(typing)
-        lower_builtin(function, _LanesType, _LanesType)(
-            lambda _, builder, __, args: getattr(builder, instruction)(*args)
-        )
+        lower_builtin(function, _LanesType, _LanesType)(emit)
 
 
 _define_operator((operator.add, operator.iadd), "add")
 _define_operator((operator.sub, operator.isub), "sub")
+_define_operator((operator.mul, operator.imul), "mul")
+_define_operator((operator.truediv,), "div")
 _define_operator((operator.and_, operator.iand), "and_")
 _define_operator((operator.or_, operator.ior), "or_")
 _define_operator((operator.rshift,), "lshr")
@@ -80,20 +98,21 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-@_operation(_LANES)
+@_operation(_like(0))
 def splat(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
     return _splat(builder, value)
 
 
-@_operation(_LANES)
+@_operation(_like(0))
 def load(context: Any, builder: Any, kinds: Any, array: Any, position: Any) -> Any:
     return _load(builder, _address(context, builder, kinds[0], array, position))
 
 
 @_operation(types.void)
 def store(context: Any, builder: Any, kinds: Any, array: Any, position: Any, value: Any) -> Any:
+    """Doubles stored in an array of integers leave their bits."""
     address = _address(context, builder, kinds[0], array, position)
-    builder.store(value, builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=8)
     return context.get_dummy_value()
 
 
@@ -124,10 +143,11 @@ def union(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
 @_operation(types.int64)
 def less(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
     """A bit for each lane in which a < b."""
-    return builder.zext(builder.bitcast(builder.icmp_signed("<", a, b), ir.IntType(WIDTH)), _I64)
+    flags = builder.fcmp_ordered("<", a, b) if kinds[0] == _REALS else builder.icmp_signed("<", a, b)
+    return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), _I64)
 
 
-@_operation(_LANES)
+@_operation(_like(1))
 def choose(context: Any, builder: Any, kinds: Any, lanes: Any, a: Any, b: Any) -> Any:
     """a in the lanes whose bit is set, b in the others."""
     flags = builder.bitcast(builder.trunc(lanes, ir.IntType(WIDTH)), ir.VectorType(ir.IntType(1), WIDTH))
@@ -140,11 +160,22 @@ def minimum(context: Any, builder: Any, kinds: Any, a: Any, b: Any) -> Any:
 
 
 def _gather(builder: Any, table: Any, index: Any) -> Any:
-    found = ir.Constant(_VECTOR, ir.Undefined)
+    found = ir.Constant(ir.VectorType(table.type.pointee, WIDTH), ir.Undefined)
     for lane in map(_I32, range(WIDTH)):
         entry = builder.load(builder.gep(table, [builder.extract_element(index, lane)]))
         found = builder.insert_element(found, entry, lane)
     return found
+
+
+@_operation(_like(0))
+def gather(context: Any, builder: Any, kinds: Any, array: Any, position: Any, index: Any) -> Any:
+    """`array[position + index]`."""
+    return _gather(builder, _address(context, builder, kinds[0], array, position), index)
+
+
+@_operation(_REALS)
+def root(context: Any, builder: Any, kinds: Any, value: Any) -> Any:
+    return _call(builder, "llvm.sqrt.v8f64", _DOUBLES, value)
 
 
 def _permute(builder: Any, table: Any, index: Any, first: int, size: int) -> Any:

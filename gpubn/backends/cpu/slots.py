@@ -7,7 +7,19 @@ import numpy as np
 from gpubn.arrays import Floats, Ints
 from gpubn.backends.cpu.arithmetic import first_at_least
 from gpubn.backends.cpu.jit import inline, routine
-from gpubn.backends.cpu.lanes import WIDTH, Lanes, choose, clear_bits, less, load, lowest_bit, minimum, splat, store
+from gpubn.backends.cpu.lanes import (
+    ALL_LANES,
+    WIDTH,
+    Lanes,
+    choose,
+    clear_bits,
+    less,
+    load,
+    lowest_bit,
+    minimum,
+    splat,
+    store,
+)
 from gpubn.backends.cpu.layout import Layout, Scratch
 from gpubn.backends.cpu.rough import rough_log_p
 from gpubn.backends.interface import ROUGH_MARGIN, ROUGH_SLOPE, UNSEEN
@@ -141,7 +153,7 @@ def remove_mirror(pairs: Pairs, x: int, y: int) -> None:
 @inline
 def _outside(scratch: AnySlots, size: int, who: Lanes) -> int:
     """A bit for each lane whose candidate is not in the set."""
-    lanes = 2**WIDTH - 1
+    lanes = ALL_LANES
     for i in range(size):
         lanes &= less(who, splat(scratch.given[i])) | less(splat(scratch.given[i]), who)
     return lanes

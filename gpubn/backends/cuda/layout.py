@@ -1,6 +1,7 @@
 """The table on the GPU, in the forms that the counting kernels read."""
 
 import functools
+import weakref
 
 import cupy
 import numpy as np
@@ -15,7 +16,7 @@ TILE = 2048  # planes per block of the sweep
 
 class Layout:
     def __init__(self, test: G2Test, codes: Codes) -> None:
-        self.test = test
+        self.test: G2Test = weakref.proxy(test)  # it owns this, and a cycle would keep GPU memory in use
         self.n_rows, self.n_planes = test.n_rows, int(test.first_plane[-1])
         self.n_words = -(-test.n_rows // CHUNK) * (CHUNK // 32)
         self.code_stride = 8 * self.n_words
