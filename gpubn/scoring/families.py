@@ -44,8 +44,8 @@ class Families:
         """If any is new, the request is filled up to `batch_size` with the first `likely` ones."""
         batch = dict.fromkeys(family for family in needed if family not in self._cache)
         if batch:
-            room = max(self.batch_size - len(batch), 0)
-            batch |= dict.fromkeys(family for family in islice(likely, room) if family not in self._cache)
+            unknown = (family for family in likely if family not in self._cache)
+            batch |= dict.fromkeys(islice(unknown, max(self.batch_size - len(batch), 0)))
             self._cache.update(self._compute(list(batch)))
         found = [self._cache[family] for family in needed]
         while len(self._cache) > self._capacity:

@@ -31,6 +31,9 @@ class Score(NamedTuple):
 
 def _gaussian_gains(squares: Floats, df: Ints, n_parents: Ints) -> Floats:
     """In log-likelihood, with unbiased variances. A parent that decides nothing explains nothing."""
-    left = np.where(squares < 1, np.maximum(1 - squares, COLLINEAR), 1)
-    ratios = left + left / np.maximum(df, 1)
-    return np.where(df > 1, 0.5 - (df + n_parents + 2) / 2 * np.log(ratios), -np.inf)
+    left, df = np.maximum(1 - squares, COLLINEAR), df.astype(np.float64)
+    left[squares > 1] = 1
+    left += left / np.maximum(df, 1)
+    gains = 0.5 - (df + n_parents + 2) / 2 * np.log(left, out=left)
+    gains[df <= 1] = -np.inf
+    return gains

@@ -48,6 +48,7 @@ class Moves:
         self._removal_gains: list[dict[int, float]] = [{} for _ in range(n)]  # by parent, then child
         self._best, self._bounds = [list[Move]() for _ in range(n)], np.full(n, -np.inf)
         self._unscored, self._unexamined = set(range(n)), set[int]()
+        self._foreseen = np.zeros(n, np.bool_)  # `_likely` has dealt with its best move
         self._frozen: set[tuple[int, int]] = set()
 
     def arcs(self) -> list[tuple[int, int]]:
@@ -132,10 +133,11 @@ class Moves:
     def _likely(self) -> Iterator[Family]:
         """The families that the next best moves would lead to. Of an arc's two directions, only the first counts."""
         count, seen = min(2 * self._families.batch_size, len(self._bounds)), set()
-        owners = np.sort(np.argpartition(-self._bounds, count - 1)[:count])
-        owners = owners[self._bounds[owners] >= -self._tolerance].tolist()
+        owners = np.sort(np.argpartition(self._bounds, -count)[-count:])
+        owners = owners[(self._bounds[owners] >= -self._tolerance) & ~self._foreseen[owners]].tolist()
         moves = (self._best[owner][0] for owner in owners if owner not in self._unscored)
         for move in sorted(moves, key=lambda move: (-move.gain // self._tolerance, move)):
+            self._foreseen[move.owner] = True
             if move.pair not in seen and self._is_legal(move):
                 seen.add(move.pair)
                 yield from self._outcome(move)
@@ -158,4 +160,5 @@ class Moves:
             if self._is_legal(move):
                 moves.append(move)
                 level = moves[0].gain - 2 * self._tolerance
+        self._foreseen[owner] = False
         self._best[owner], self._bounds[owner] = moves, moves[0].gain if moves else -np.inf

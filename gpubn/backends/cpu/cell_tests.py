@@ -127,7 +127,9 @@ def _by_planes(data: Data, scratch: Scratch, block: int, n_strata: int) -> None:
 
 
 @inline
-def _judge(data: Data, scratch: Scratch, x: int, size: int, n_slots: int, moved: bool, ranked: bool) -> None:
+def _judge(
+    data: Data, scratch: Scratch, x: int, size: int, n_slots: int, moved: bool, ranked: bool, exact: bool
+) -> None:
     layout = data.layout
     strata = count_strata(layout, scratch.given, size)
     n_cells = strata * layout.levels[x]

@@ -39,6 +39,8 @@ class Scratch(NamedTuple):
     given: Ints
     positions: Ints
     squares: Floats  # [slot]
+    alone: Floats  # [slot]: the share of x that the candidate leaves unexplained
+    wanted: Ints  # [slot]: the candidate, or x if it needs no test
     factored: Ints  # the members that `factor` holds, then -1
     factor: Floats  # [member, member]: of the set, and of x below it
     shared: Floats  # the same shape: their products on the rows that have them all, and below those the dropped sums
@@ -66,7 +68,7 @@ def factor_set(data: Data, scratch: Scratch, size: int) -> None:
     for i in range(np.uint64(n_same), np.uint64(size + 1)):
         scratch.factored[i] = variables[i] if i < size else -1
         for j in range(np.uint64(i + 1)):
-            value = data.products[np.uint64(variables[j]), np.uint64(variables[i])]
+            value = data.products[np.uint64(variables[i]), np.uint64(variables[j])]
             for k in range(j):
                 value -= factor[i, k] * factor[j, k]
             if j == i and j < size:
@@ -160,8 +162,8 @@ def _moments(data: Data, scratch: Scratch, size: int, who: Lanes, n_dropped: int
 @routine
 def incomplete_squares(data: Data, scratch: Scratch, size: int, first_slot: int, n_dropped: int) -> None:
     """After `drop_rows`: fill a block's squares and df, each lane from the rows that have all its variables."""
-    who, lanes, sums = load(scratch.who, first_slot), scratch.lanes, _at(size + 2, 0)
-    n_kept = _moments(data, scratch, size, choose(less(who, splat(0)), splat(0), who), n_dropped)
+    who, lanes, sums = load(scratch.wanted, first_slot), scratch.lanes, _at(size + 2, 0)
+    n_kept = _moments(data, scratch, size, who, n_dropped)
     share = splat(1.0) / choose(less(n_kept, splat(1.0)), splat(1.0), n_kept)
     for i in range(size + 2):
         for j in range(i + 1):

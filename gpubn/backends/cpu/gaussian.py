@@ -15,9 +15,11 @@ from gpubn.backends.cpu.layout import aligned
 from gpubn.backends.cpu.rough import CEILING
 from gpubn.backends.cpu.searching import CYCLE, CpuSearches, Items, Kernel, search_with
 from gpubn.backends.cpu.slots import NEVER, Listed, Pairs, Ranking, padded
-from gpubn.backends.gaussian import NEVER_DEPENDENT, GaussianTest
+from gpubn.backends.gaussian import NEVER_DEPENDENT, UNDECIDED, GaussianTest
 from gpubn.backends.interface import UNSEEN, Search
 from gpubn.backends.subsets import MAX_SET_SIZE
+
+ROUNDING = 1e-5  # far more than a residual can be off, even given a nearly collinear set
 
 
 @inline
@@ -32,42 +34,63 @@ def _rough_log_p(square: float, df: float, fisher: bool) -> float:
 
 
 @inline
-def _set_squares(data: Data, scratch: Scratch, size: int, n_slots: int) -> None:
-    """Fill the slots' squares, df and critical values. A complete test rounds the same way in any block."""
-    df, n_dropped = data.filled.shape[1] - size - data.lost_df, 0
+def _want(data: Data, scratch: Scratch, size: int, n_slots: int, bound: float) -> None:
+    """A candidate needs no test if it alone leaves less of x unexplained than the bound."""
+    x, newest = scratch.given[size], scratch.given[max(size - 1, 0)] * len(data.products)
+    for first in range(0, n_slots, WIDTH):
+        who = load(scratch.who, first)
+        spared = less(who, splat(0)) | less(load(scratch.alone, first), splat(bound))
+        store(scratch.wanted, first, choose(spared, splat(x), who))
+        for slot in range(np.uint64(first), np.uint64(first + WIDTH * (spared != ALL_LANES))):
+            prefetch(data.products, newest + scratch.wanted[slot])  # a loop of only these overlaps the most misses
+
+
+@inline
+def _set_squares(data: Data, scratch: Scratch, size: int, n_slots: int, exact: bool) -> None:
+    """Fill the slots' squares, df and critical values. A complete test rounds the same way in any block.
+
+    Unless `exact`, a candidate that is sure to pass gets `UNDECIDED`. A set and y leave no more of x than y alone.
+    """
+    df, n_dropped, x = data.filled.shape[1] - size - data.lost_df, 0, splat(scratch.given[size])
     if data.absent.shape[1]:
         n_dropped = correlations.drop_rows(data, scratch, size)
     if not n_dropped:
         correlations.factor_set(data, scratch, size)
-    newest = scratch.given[max(size - 1, 0)] * len(data.products)
-    for slot in range(n_slots if size else 0):  # this row is seldom in the cache, and a bare loop overlaps most misses
-        prefetch(data.products, newest + scratch.who[slot])
+    may_spare = data.undecided_passes and not (exact or n_dropped)
+    bound = scratch.factor[size, size] * (1 - data.critical[max(df, 0)]) - ROUNDING if may_spare else -np.inf
+    _want(data, scratch, size, n_slots, bound)
     for first in range(0, n_slots, WIDTH):
-        empty, gapped = less(load(scratch.who, first), splat(0)), ALL_LANES if n_dropped else 0
-        who, critical = choose(empty, splat(0), load(scratch.who, first)), splat(bits_of(data.critical[max(df, 0)]))
+        who, critical = load(scratch.wanted, first), splat(bits_of(data.critical[max(df, 0)]))
+        tested, gapped = less(who, x) | less(x, who), ALL_LANES if n_dropped else 0
         if data.absent.shape[1] and not gapped:
             gapped = less(gather(data.first_gap, 0, who), gather(data.first_gap, 1, who))
+        squares = splat(UNDECIDED)
         if gapped:
             correlations.incomplete_squares(data, scratch, size, first, n_dropped)
             for slot in range(np.uint64(first), np.uint64(first + WIDTH)):
                 scratch.critical[slot] = bits_of(data.critical[np.uint64(max(int(scratch.df[slot]), 0))])
-            critical = load(scratch.critical, first)
+            critical, squares = load(scratch.critical, first), load(scratch.squares, first)
         else:
             store(scratch.df, first, splat(float(df)))
-        if gapped != ALL_LANES:
-            squares = correlations.complete_squares(data, scratch, size, who)
-            store(scratch.squares, first, choose(gapped, load(scratch.squares, first), squares))
-        store(scratch.critical, first, choose(empty, splat(NEVER), critical))
+        if tested & ~gapped:
+            squares = choose(gapped, squares, correlations.complete_squares(data, scratch, size, who))
+        store(scratch.squares, first, choose(tested, squares, splat(UNDECIDED)))
+        store(scratch.critical, first, choose(less(load(scratch.who, first), splat(0)), splat(NEVER), critical))
     correlations.restore_rows(scratch, n_dropped)
 
 
 @inline
-def _judge(data: Data, scratch: Scratch, x: int, size: int, n_slots: int, moved: bool, ranked: bool) -> None:
+def _judge(
+    data: Data, scratch: Scratch, x: int, size: int, n_slots: int, moved: bool, ranked: bool, exact: bool
+) -> None:
     """Positive floats order as their bits do, so those serve as statistics."""
     squares, dfs, weakest, scratch.given[size] = scratch.squares, scratch.df, scratch.weakest, x
     undecided = splat(0.5 * (1 + NEVER_DEPENDENT) if data.undecided_passes else 0.0)  # passes any test that has a df
     last_df = dfs[0]
-    _set_squares(data, scratch, size, n_slots)
+    for slot in range(n_slots if moved and not exact else 0):
+        y = max(scratch.who[slot], 0)
+        scratch.alone[slot] = 1 - data.products[x, y] ** 2 if data.first_gap[y] == data.first_gap[y + 1] else 1
+    _set_squares(data, scratch, size, n_slots, exact)
     other_dfs, lower = ranked and (moved or dfs[0] != last_df or data.absent.shape[1] > 0), 0
     for first in range(0, n_slots, WIDTH):
         found = load(squares, first)
@@ -114,7 +137,8 @@ class CpuGaussian(GaussianTest, CpuSearches):
                 *(aligned(n_slots).view(np.float64) for _ in range(2)),
                 aligned(n_members),
                 aligned(MAX_SET_SIZE + 2),
-                aligned(n_slots).view(np.float64),
+                *(aligned(n_slots).view(np.float64) for _ in range(2)),
+                aligned(n_slots),
                 np.full(n_members, -1),
                 *np.zeros((2, n_members, n_members)),
                 aligned(n_gapped_rows),

@@ -81,11 +81,12 @@ def next_subset(positions: Ints, size: int, n_free: int) -> int:
     return size + 1
 
 
-def search_with(judge: Callable[[Any, Any, int, int, int, bool, bool], None]) -> Callable[..., int]:
+def search_with(judge: Callable[[Any, Any, int, int, int, bool, bool, bool], None]) -> Callable[..., int]:
     """The search for a test that needs no shortcuts across sets.
 
-    `judge(data, scratch, x, size, n_slots, moved, ranked)` tests one set. It fills the slots' statistics, df and
-    critical values, and raises their `weakest` if `ranked`. `moved` says that the slots changed since its last call.
+    `judge(data, scratch, x, size, n_slots, moved, ranked, exact)` tests one set. It fills the slots' statistics, df
+    and critical values, and raises their `weakest` if `ranked`. `moved` says that the slots changed since its last
+    call. Unless `exact`, a statistic need only lie on the right side of its critical value.
     """
 
     @inline
@@ -101,7 +102,7 @@ def search_with(judge: Callable[[Any, Any, int, int, int, bool, bool], None]) ->
                 moved = n_left == items.n_sets[item] or slots.are_sparse(n_live, n_slots)
                 n_slots = slots.compact_slots(scratch, n_slots) if moved else n_slots
                 size = fill_set(items, scratch, start, items.n_fixed[item], n_chosen)
-                judge(data, scratch, x, size, n_slots, moved, ranked)
+                judge(data, scratch, x, size, n_slots, moved, ranked, ranked or measured)
                 n_tests, n_left = n_tests + n_live, n_left - 1
                 n_live -= slots.conclude(pairs, measured, scratch, x, size, n_slots)
                 n_chosen = next_subset(scratch.positions, n_chosen, n_free)
