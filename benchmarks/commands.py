@@ -1,4 +1,4 @@
-"""Whole commands, from process start to exit: the median of three runs.
+"""Start-up: whole commands on small inputs, with and without compiled kernels. The median of three runs.
 
 python benchmarks/commands.py [--device cpu|cuda]
 """
@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inputs import machine, print_table, reference_file
-from modules import DISSERTATION
+from jobs import DISSERTATION
+from matrix import flags_of
 
 GPUBN, MPIEXEC = (str(Path(sys.executable).with_name(name)) for name in ("gpubn", "mpiexec"))
 
@@ -30,45 +31,18 @@ def seconds(command: list[str], folder: str, cold: bool = False) -> float:
 
 
 def rows(device: str, folder: str) -> Iterator[tuple[str, str, object]]:
-    learn = [GPUBN, "learn", "--device", device, "-o", "network.tsv"]
-    alarm = [*learn, str(reference_file("tables", "alarm.csv.gz"))]
-    genes = [
-        *learn,
-        str(reference_file("expression", "bsubtilis.tsv.gz")),
-        "--variables",
-        "rows",
-        "--discretize",
-        "quantile",
-    ]
-    link = str(reference_file("networks", "link.bif.gz"))
-    script = f"import gpubn; gpubn.learn({alarm[-1]!r}, device={device!r}).edges"
-    modules = [
-        GPUBN,
-        "modules",
-        str(reference_file("expression", "bsubtilis.tsv.gz")),
-        "--device",
-        device,
-        "-o",
-        "modules",
-    ]
-    modules += [f"--{name.replace('_', '-')}={value}" for name, value in DISSERTATION.items()]
+    def command(name: str, *data: str) -> list[str]:
+        return [GPUBN, name, str(reference_file(*data)), "--device", device]
+
+    alarm = [*command("learn", "tables", "alarm.csv.gz"), "-o", "network.tsv"]
+    marks = [*command("learn", "tables", "marks.csv.gz"), "-o", "network.tsv"]
+    modules = [*command("modules", "expression", "golub800.tsv.gz"), "-o", "modules", *flags_of(DISSERTATION)]
     cases = [
         ("`gpubn --help`", [GPUBN, "--help"], 0.3),
         ("`learn` on `alarm.csv.gz`, first run ever", alarm, 30),
         ("`learn` on `alarm.csv.gz`", alarm, 2),
-        ("the same from a Python script", [sys.executable, "-c", script], ""),
-        ("the same under `mpiexec -n 2`", [MPIEXEC, "-n", "2", *alarm], ""),
-        ("`learn` on `bsubtilis.tsv.gz`, terciles", genes, ""),
-        ("the same under `mpiexec -n 2`", [MPIEXEC, "-n", "2", *genes], ""),
-        (
-            "`simulate` `link.bif` x 20,000",
-            [GPUBN, "simulate", "--network", link, "--observations", "20000", "-o", "link.csv"],
-            "",
-        ),
-        ("`learn` on that file, sets up to 3", [*learn, "link.csv", "--max-conditioning", "3"], ""),
-        ("`compare` with the true graph", [GPUBN, "compare", "network.tsv", "link.truth.tsv"], ""),
-        ("`modules` on `bsubtilis.tsv.gz`, the dissertation's settings, first run ever", modules, ""),
-        ("`modules` on `bsubtilis.tsv.gz`, the dissertation's settings", modules, ""),
+        ("Gaussian `learn` on `marks.csv.gz`, first run ever", marks, ""),
+        ("`modules` on `golub800.tsv.gz`, first run ever", modules, ""),
     ]
     for label, command, target in cases:
         yield label, f"{seconds(command, folder, cold='first run' in label):.2f}", target

@@ -1,6 +1,6 @@
 """The learning time of Bayesian networks from a table in memory: warm, with orientation.
 
-python benchmarks/learning.py SUITE [--device cuda] [--only TEXT]
+python benchmarks/learning.py SUITE [--only TEXT]
 """
 
 import argparse
@@ -25,13 +25,17 @@ SUITES = {
         Case("dream5_saureus.discrete", "pc-stable", RAMBLE_ON_DREAM5 / 20),
         *(Case(data, "pc-stable") for data in ("dream5_saureus", "bsubtilis", "D5")),
         Case("link.bif*20000", "pc-stable", max_conditioning=3),
-        *(Case("D1", algorithm) for algorithm in LOCAL),
+        *(Case("D1", algorithm) for algorithm in (*LOCAL, "hc", "mmhc")),
+        *(Case(data, "hc") for data in ("andes.bif*5000", "pigs.bif*5000")),
+        Case("alarm.table", "hc", resamples=100),
     ],
     "cuda": [
         *(Case(data, "pc-stable", 0.3) for data in ("dream5_saureus", "bsubtilis", "D5")),
         Case("link.bif*20000", "pc-stable", 0.3, max_conditioning=3),
         *(Case("D1", algorithm, 0.4) for algorithm in LOCAL),
         Case("D1", "pc-stable", 15),
+        Case("bsubtilis", "pc-stable", 60, resamples=100),
+        *(Case("D1", algorithm, 30) for algorithm in ("hc", "mmhc")),
         *(Case(data, algorithm, target) for data, target in (("D3", 10), ("S3", 15)) for algorithm in LOCAL),
     ],
     "gaussian-cpu": [
@@ -39,25 +43,12 @@ SUITES = {
         *(Case(data, "pc-stable, fisher-z") for data in ("mcc", "dream5_saureus")),
         *(Case("D5", f"{algorithm}, cor") for algorithm in LOCAL[:3]),
         *(Case("D5:600x805", f"{algorithm}, cor") for algorithm in LOCAL[3:]),
-        *(Case(f"D1:1000x{rows}", "iamb, cor") for rows in (250, 2500)),
         Case("yeast_gasch:1500x173", "pc-stable, cor"),
         *(Case("D5", f"mmpc, {test}") for test in ("x2", "g2-adf")),
     ],
     "gaussian-cuda": [
         Case("dream5_saureus", "pc-stable, fisher-z", 0.06),
         *(Case("D2", f"{name}, cor", 10) for name in LOCAL),
-    ],
-    "untuned": [
-        Case(data, algorithm)
-        for data in (
-            "ecoli_precise",
-            "pbmc68k_reduced",
-            "yeast_gasch",
-            "pigs.bif*5000",
-            "munin.bif*5000",
-            "alarm.bif*2000000",
-        )
-        for algorithm in ("pc-stable", "iamb", "mmpc")
     ],
 }
 
@@ -72,15 +63,14 @@ def prepare(case: Case, device: str, threads: int | None) -> tuple[functools.par
     options |= {"keep_copies": True, "device": device, "threads": threads, "quiet": True}
     # Which kernels a GPU compiles depends on the depth of the search, so it warms up on the whole table.
     gpubn.learn(table if device == "cuda" else table[:2000, :100], **options)
-    return functools.partial(gpubn.learn, table, **options), table.nbytes
+    return functools.partial(gpubn.learn, table, resamples=case.resamples, **options), table.nbytes
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--device", choices=["cpu", "cuda"], help="for the untuned suite")
     parser.add_argument("--only", default="", help="just the cases whose input or learner contains this")
     arguments = parser.parse_args()
-    chosen = arguments.device or ("cuda" if arguments.suite.endswith("cuda") else "cpu")
+    chosen = "cuda" if arguments.suite.endswith("cuda") else "cpu"
     print(machine())
     print_times(SUITES[arguments.suite], arguments.only, chosen, input_file, prepare, "edges")

@@ -12,15 +12,11 @@ from pathlib import Path
 
 from commands import GPUBN, MPIEXEC
 from inputs import codes_file, machine, print_table, values_file
-from modules import DISSERTATION
+from jobs import DISSERTATION
+from matrix import flags_of
 
 LEARN = ["--keep-copies", "-o", "network.tsv"]
-MODULES = [
-    "--no-figures",
-    "-o",
-    "modules",
-    *(f"--{name.replace('_', '-')}={value}" for name, value in DISSERTATION.items()),
-]
+MODULES = ["--no-figures", "-o", "modules", *flags_of(DISSERTATION)]
 CASES = {
     "bsubtilis, pc-stable": lambda: ["learn", codes_file("bsubtilis"), *LEARN],
     "D1, iamb": lambda: ["learn", codes_file("D1"), "--algorithm=iamb", *LEARN],

@@ -23,6 +23,7 @@ class Case(NamedTuple):
     label: str  # the learner, or the name of the settings
     target: float | None = None
     max_conditioning: int | None = None
+    resamples: int | None = None
 
 
 # Warms up, and returns the call to time and the size of its input.
@@ -42,7 +43,7 @@ def _measure(prepare: Prepare, case: Case, device: str) -> tuple[float, dict[str
 
 
 def print_times(
-    cases: list[Case], only: str, device: str, make: Callable[[Case], Path], prepare: Prepare, result: str
+    cases: list[Case], only: str, device: str, make: Callable[[Case], Path] | None, prepare: Prepare, result: str | None
 ) -> None:
     """`make` caches a case's input, and `result` is the summary's entry to show."""
 
@@ -51,17 +52,17 @@ def print_times(
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             for case in (case for case in cases if only in f"{case.data} {case.label}"):
                 try:
-                    pool.submit(make, case).result()
+                    make and pool.submit(make, case).result()
                 except FileNotFoundError as error:
                     yield [case.data, "", case.label, f"skipped: {error}"]
                     continue
                 seconds, summary, memory = pool.submit(_measure, prepare, case, device).result()
                 shape = f"{summary['data']['variables']:,} x {summary['data']['observations']:,}"
                 verdict = f"{case.target:.3g}: {'met' if seconds <= case.target else 'MISSED'}" if case.target else ""
-                found = f"{summary['tests']:.2g}", f"{summary[result]:,}", f"{memory:.2f}"
+                found = f"{summary['tests']:.2g}", f"{summary[result]:,}" if result else "", f"{memory:.2f}"
                 yield [case.data.replace("*", " x "), shape, case.label, f"{seconds:.3g}", verdict, *found]
 
     print("One CPU thread." if device == "cpu" else "One GPU.")
     print_table(
-        ("input", "variables x rows", "run", "seconds", "target", "tests", result, "GB beyond the input"), rows()
+        ("input", "variables x rows", "run", "seconds", "target", "tests", result or "", "GB beyond the input"), rows()
     )
