@@ -5,7 +5,6 @@ import platform
 import shutil
 import subprocess
 import sys
-from importlib import metadata
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from gpubn.constraint.learners import learn_graph
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.job import Job
 from gpubn.parallel.ranks import Ranks
+from gpubn.summary import library_versions
 
 
 class Finding(NamedTuple):
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 def diagnose(ranks: Ranks) -> list[Finding]:
     """Collective."""
-    versions = ", ".join(f"{package} {metadata.version(package)}" for package in ("numpy", "scipy", "numba"))
+    versions = ", ".join(map(" ".join, library_versions().items()))
     findings = [Finding("ok", "gpubn", f"{__version__} on Python {platform.python_version()}, {versions}")]
     cpu, best = choose_place("cpu", None, ranks), choose_place("auto", None, ranks)
     findings += [*_cuda_stack(best), _mpi(ranks)]

@@ -21,6 +21,7 @@ def duration(seconds: float) -> str:
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown
+        self.context = ""  # what the activities are part of
         self._began = time.monotonic()
         self._next_line = self._began + FIRST_REPORT_SECONDS
         self._display: Display | None = None
@@ -30,7 +31,7 @@ class Progress:
             print(message, file=sys.stderr, flush=True)
 
     def update(self, activity: str, fraction: float, time_left: str) -> None:
-        now = time.monotonic()
+        now, activity = time.monotonic(), self.context + activity
         if not self._shown or now < self._next_line:
             return
         if sys.stderr.isatty() or "ipykernel" in sys.modules:

@@ -99,10 +99,13 @@ def resample(problem: Problem, recipe: Recipe, resampling: Resampling, place: Pl
 
     def run(block: range) -> Record:
         cast, alone = [np.zeros(0, np.int64)], Job()
+        alone.progress = job.progress
         with job.computing():
             for replicate in job.deal(len(block)):
+                job.progress.context = f"replicate {block[replicate] + 1:,} of {n_replicates:,}, "
                 part, kept = problem.take_rows(resampling.rows(block[replicate], n_rows), place.threads)
                 cast.append(_cast_votes(problem, kept, _learn(part, recipe, place, alone)))
+        job.progress.context = ""
         job.book(tests=sum(phase["tests"] for phase in alone.report().values()))
         ballots, counts = np.unique(job.ranks.concatenate(np.concatenate(cast)), return_counts=True)
         return {"ballots": ballots, "counts": counts}

@@ -1,5 +1,6 @@
 """What every job says about how it ran."""
 
+import functools
 import json
 import platform
 import time
@@ -18,9 +19,13 @@ def where(job: Job, place: Place) -> str:
     return f"Using {ranks}{place.name}, {place.reason}."
 
 
+@functools.cache
+def library_versions() -> dict[str, str]:
+    return {package: metadata.version(package) for package in ("numpy", "scipy", "numba")}
+
+
 def versions(place: Place) -> dict[str, str]:
-    found = {"gpubn": __version__, "python": platform.python_version()}
-    found |= {package: metadata.version(package) for package in ("numpy", "scipy", "numba")}
+    found = {"gpubn": __version__, "python": platform.python_version(), **library_versions()}
     if place.kind == "cuda":
         from gpubn.backends.cuda import device
 

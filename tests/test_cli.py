@@ -12,7 +12,7 @@ from helpers import GPUBN, STAND_IN, assert_clear_error, learn, run
 
 import gpubn
 from gpubn import progress
-from gpubn.cli import compare, modules, simulate
+from gpubn.cli import compare, fit, forest, modules, rank_product, simulate
 from gpubn.cli import learn as learn_command
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -46,11 +46,22 @@ def test_simulate_learn_compare(tmp_path):
     assert 0 < sum(phase["seconds"] for phase in summary["phases"].values()) <= summary["seconds"]
 
 
-@pytest.mark.parametrize("command", [learn_command.learn, modules.modules, simulate.simulate, compare.compare])
+@pytest.mark.parametrize(
+    "command",
+    [
+        learn_command.learn,
+        modules.modules,
+        rank_product.rank_product,
+        forest.forest,
+        fit.fit,
+        simulate.simulate,
+        compare.compare,
+    ],
+)
 def test_flags_are_the_keywords(command):
     flags = inspect.signature(command).parameters
     for name, keyword in inspect.signature(
-        getattr(gpubn, command.__name__.replace("modules", "learn_modules"))
+        getattr(gpubn, {"modules": "learn_modules", "forest": "random_forest"}.get(command.__name__, command.__name__))
     ).parameters.items():
         assert name == "comm" or flags[name].default == keyword.default
 

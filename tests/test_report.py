@@ -147,3 +147,18 @@ def test_notebooks_show_the_first_rows_as_text():
         assert [row[0].text for row in shown.iterfind(".//tbody/tr")] == list(first_cells[:10])
         assert f"the first 10 of {len(first_cells)}" in shown.findtext(".//caption")
         assert str(result) in shown.findtext(".//strong")
+
+
+def test_notebooks_show_the_best_genes_as_text():
+    matrix = (
+        pd.read_csv(ROOT / "tests" / "stored" / "matrix.tsv.gz", sep="\t", index_col=0).T.add_prefix("<b>").fillna(0)
+    )
+    classes, options = matrix.iloc[:, 7] > matrix.iloc[:, 7].median(), {"device": "cpu", "quiet": True}
+    ranked, forest = gpubn.rank_product(matrix, classes, **options), gpubn.random_forest(matrix, classes, **options)
+    modules = gpubn.learn_modules(matrix, method="segal", n_modules=3, **options)
+    for result, first in (
+        (ranked, ranked.top_genes("up")[0]),
+        (forest, forest.importance.set_index("gene").mean_decrease_accuracy.idxmax()),
+        (modules, modules.modules.gene[0]),
+    ):
+        assert ElementTree.fromstring(result._repr_html_()).findtext(".//tbody/tr/td") == first

@@ -8,10 +8,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GPUBN, ROOT, every_saved_state, mpiexec, run
+from helpers import GPUBN, ROOT, adjusted_rand, every_saved_state, mpiexec, run
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import comb
 from test_module_kernels import backend_for, block_formula, gappy
 
 import gpubn
@@ -40,10 +39,8 @@ def everything(network):
 def test_planted_modules_are_recovered(seed):
     frame, options, truth = planted(1110, 37, 200, 100, seed)
     network = segal(frame, **options)
-    table = pd.crosstab(truth, network.modules.set_index("gene").module[frame.columns].to_numpy()).to_numpy()
-    both, a, b = (comb(counts, 2).sum() for counts in (table, table.sum(0), table.sum(1)))
-    chance = a * b / comb(1110, 2)
-    assert table.shape == (37, 37) and (both - chance) / ((a + b) / 2 - chance) >= 0.9
+    found = network.modules.set_index("gene").module[frame.columns]
+    assert found.nunique() == 37 and adjusted_rand(truth, found) >= 0.9
     assert (np.diff(network.summary["score_by_round"]) >= 0).all()
     graph = nx.DiGraph(network.module_graph[["source", "target"]].itertuples(index=False))
     assert len(graph.edges) > 100 and nx.is_directed_acyclic_graph(graph)

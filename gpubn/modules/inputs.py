@@ -33,7 +33,3 @@ class Found(NamedTuple):
     regulation: Regulation | None
     runs: Ints | None  # each GaneSH run's clusters
     facts: dict[str, Any]  # for the summary
-
-
-def as_lists(modules: dict[str, Ints]) -> Lists:
-    return Lists.of([*modules.values()])

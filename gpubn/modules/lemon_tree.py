@@ -3,11 +3,11 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
-from gpubn.arrays import Ints
+from gpubn.arrays import Ints, Lists
 from gpubn.errors import InputError
 from gpubn.modules.consensus import consensus
 from gpubn.modules.ganesh import cocluster
-from gpubn.modules.inputs import Found, Inputs, as_lists
+from gpubn.modules.inputs import Found, Inputs
 from gpubn.modules.settings import ConsensusSettings, GaneshSettings, LemonTreeSettings
 from gpubn.modules.splits import assign_splits
 from gpubn.modules.trees import grow_forest
@@ -23,7 +23,7 @@ def learn_lemon_tree(
 ) -> Found:
     ganesh, tight, trees, splitting = settings
     modules, labels = (inputs.modules, None) if inputs.modules else _cluster(backend, job, inputs, ganesh, tight, seed)
-    members, regulation = as_lists(modules), None
+    members, regulation = Lists.of([*modules.values()]), None
     if with_regulators:
         with job.phase("trees"):
             forest = grow_forest(backend, job, members, trees, seed, len(inputs.expression.genes))

@@ -1,16 +1,13 @@
 """Reading edge lists: our own, and those of other programs."""
 
-import csv
-import io
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import get_args
 
 from gpubn.errors import InputError
 from gpubn.results.network import MEASURES, Edge, Kind, Network
-from gpubn.tables.cells import MISSING_MARKERS, WORD, Vocabulary, decode, head_of, read_bytes, with_tabs
-from gpubn.tables.formats import WORKBOOKS, workbook_as_text
-from gpubn.tables.layout import find_layout, is_filler
+from gpubn.tables.cells import MISSING_MARKERS, WORD, Vocabulary
+from gpubn.tables.rows import line_error, read_numbered_rows
 
 _ENDS = (("source", "target"), ("from", "to"), ("regulator", "target"), ("parent", "child"))
 _FLAGS = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
@@ -41,34 +38,24 @@ def _arcs(edges: Iterator[Edge]) -> set[tuple[str, str]]:
 
 def _read_rows(path: Path, known: Collection[str], wanted: Collection[str]) -> Iterator[tuple[Edge, dict[str, float]]]:
     """Each line's edge, and those of the `wanted` measures that the file has."""
-    data = with_tabs((workbook_as_text if path.suffix.lower() in WORKBOOKS else read_bytes)(path))
-    layout = find_layout(decode(head_of(data), path), str(path))
-    header = [cell.lower() for cell in layout.first_row.cells]
-    ends = next(([header.index(name) for name in names] for names in _ENDS if set(names) <= set(header)), None)
-    first_line = layout.first_row.end_line + 1
-    if ends is None and any(cell in known for cell in layout.first_row.cells[:2]):
-        ends, header, first_line = [0, 1], [], layout.first_row.first_line + 1
-    if ends is None:
+    rows, decimal_mark = read_numbered_rows(path)
+    first_line, numbers = min(rows), Vocabulary(MISSING_MARKERS, decimal_mark)
+    header = [cell.lower() for cell in rows[first_line]]
+    if ends := next(([header.index(name) for name in names] for names in _ENDS if set(names) <= set(header)), None):
+        del rows[first_line]
+    elif any(cell in known for cell in rows[first_line][:2]):
+        ends, header = [0, 1], []
+    else:
         raise InputError(f"{path} needs a header that names the columns source and target (or from and to).")
-
-    numbers = Vocabulary(MISSING_MARKERS, layout.decimal_mark)
     measured = [name for name in header if name in wanted]
-    rows = csv.reader(io.StringIO(decode(data, path), newline=""), delimiter=layout.separator, skipinitialspace=True)
-    try:
-        for row in rows:
-            if rows.line_num < first_line or is_filler(row, layout.width):
-                continue
-            cells = [cell.strip() for cell in row]
-            if len(cells) != layout.width or not all(cells[end] for end in ends):
-                raise csv.Error(f"expected {layout.width} cells, with a name for both ends")
-            named = dict(zip(header, cells, strict=False))
-            if (flag := named.get("directed", "true")).lower() not in _FLAGS:
-                raise csv.Error(f"directed must be true or false, not {flag!r}")
-            measures = {name: numbers.value(named[name]) for name in measured}
-            for name in measured:
-                if measures[name] >= WORD:
-                    raise csv.Error(f"{name} must be a number or NA, not {named[name]!r}")
-            kind = _KINDS.get(named.get("kind", "").lower(), "edge")
-            yield Edge(cells[ends[0]], cells[ends[1]], _FLAGS[flag.lower()], kind), measures
-    except csv.Error as error:
-        raise InputError(f"{path}, line {rows.line_num:,}: {error}. Correct that line.") from None
+    for line, cells in rows.items():
+        named = dict(zip(header, cells, strict=False))
+        flag, measures = named.get("directed", "true"), {name: numbers.value(named[name]) for name in measured}
+        if not all(cells[end] for end in ends):
+            raise line_error(path, line, "expected a name for both ends")
+        if flag.lower() not in _FLAGS:
+            raise line_error(path, line, f"directed must be true or false, not {flag!r}")
+        if worded := next((name for name in measured if measures[name] >= WORD), None):
+            raise line_error(path, line, f"{worded} must be a number or NA, not {named[worded]!r}")
+        kind = _KINDS.get(named.get("kind", "").lower(), "edge")
+        yield Edge(cells[ends[0]], cells[ends[1]], _FLAGS[flag.lower()], kind), measures

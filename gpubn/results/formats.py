@@ -12,7 +12,7 @@ from gpubn.results.json_files import write_json
 from gpubn.results.matrices import write_dense_matrix, write_sparse_matrix
 from gpubn.results.model import Model
 from gpubn.results.network import Network
-from gpubn.results.spreadsheets import warn_of_formulas, write_workbook
+from gpubn.results.spreadsheets import write_workbook
 from gpubn.results.tables import write_table
 
 Writer = Callable[[Network | Model, PathLike], None]
@@ -22,7 +22,6 @@ _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 
 def _write_edge_list(network: Network, path: PathLike) -> None:
     write_table(path, network.edge_columns())
-    warn_of_formulas(dict.fromkeys(name for edge in network.edge_list for name in edge[:2]), path)
 
 
 def _write_workbook(network: Network, path: PathLike) -> None:

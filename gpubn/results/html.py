@@ -8,6 +8,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import jinja2
+import numpy as np
+
+from gpubn.results.tables import Columns
 
 NOTEBOOK_ROWS = 10
 
@@ -35,6 +38,12 @@ def _templates() -> jinja2.Environment:
 
 def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values) + "\n"
+
+
+def best_first(columns: Columns, keys: Sequence[float]) -> Columns:
+    """The rows by ascending key, NaN last."""
+    order = np.argsort(keys, kind="stable").tolist()
+    return {name: [column[row] for row in order] for name, column in columns.items()}
 
 
 def notebook_html(title: str, tables: Mapping[str, Mapping[str, Sequence[Any]]], warnings: Iterable[str] = ()) -> str:

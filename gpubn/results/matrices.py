@@ -3,8 +3,7 @@
 from gpubn.files import PathLike, replacing
 from gpubn.results.network import Network
 from gpubn.results.renaming import Renamed, write_with_mapping
-from gpubn.results.spreadsheets import warn_of_formulas
-from gpubn.results.tables import separator_of, table_text
+from gpubn.results.tables import separator_of, table_text, warn_of_formulas
 
 FORMAT_VERSION = 1
 

@@ -7,8 +7,7 @@ from gpubn.results.lemon_tree_files import module_ids, write_lemon_tree_files
 from gpubn.results.module_figure import FigureOptions, draw_modules
 from gpubn.results.module_network import ModuleNetwork
 from gpubn.results.report import module_report
-from gpubn.results.spreadsheets import warn_of_formulas
-from gpubn.results.tables import table_text
+from gpubn.results.tables import table_text, warn_of_formulas
 
 TABLES = ("modules.tsv", "regulators.tsv", "edges.tsv", "module_graph.tsv")
 _ABOUT_THE_MODULES = (

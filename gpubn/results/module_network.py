@@ -51,8 +51,19 @@ class ModuleNetwork:
     summary: dict[str, Any]
 
     def __repr__(self) -> str:
+        return f"<ModuleNetwork: {self}>"
+
+    def _repr_html_(self) -> str:
+        from gpubn.results.html import best_first, notebook_html
+
+        tables = {"Genes": self.module_columns()}
+        if self.regulation:
+            tables["Regulators by score"] = best_first(self.regulator_columns(), (-self.scores().score).tolist())
+        return notebook_html(f"Module network: {self}", tables, self.summary["warnings"])
+
+    def __str__(self) -> str:
         scored = f", {len(self.scores().score):,} regulator scores" if self.regulation else ""
-        return f"<ModuleNetwork: {len(self.module_names):,} modules of {len(self.members.members):,} genes{scored}>"
+        return f"{len(self.module_names):,} modules of {len(self.members.members):,} genes{scored}"
 
     @property
     def modules(self) -> "pd.DataFrame":

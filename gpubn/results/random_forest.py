@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpubn.errors import InputError
 from gpubn.files import PathLike, replacing_files
 from gpubn.results.classifier import FILE_NAME, Classifier
-from gpubn.results.tables import Columns, as_frame, table_text
+from gpubn.results.tables import Columns, as_frame, table_text, warn_of_formulas
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,14 @@ class RandomForest:
 
     def __repr__(self) -> str:
         return f"<RandomForest: {self.describe()}>"
+
+    def _repr_html_(self) -> str:
+        from gpubn.results.html import best_first, notebook_html
+
+        genes = self.tables["importance"]
+        tables = {"Genes by importance": best_first(genes, [-loss for loss in genes["mean_decrease_accuracy"]])}
+        tables |= {"Confusion": self.tables["confusion"]} if self.classifier else {}
+        return notebook_html(f"Random forest: {self.describe()}", tables, self.summary["warnings"])
 
     def describe(self) -> str:
         trees = f"{self.summary['settings']['trees']:,} trees"
@@ -77,3 +85,4 @@ class RandomForest:
                 (staged / f"{name}.tsv").write_text(table_text(columns), encoding="utf-8", newline="")
             if self.classifier:
                 self.classifier.save(staged / FILE_NAME)
+        warn_of_formulas(self.tables["importance"]["gene"], folder)

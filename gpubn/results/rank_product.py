@@ -33,6 +33,13 @@ class RankProduct:
     def __repr__(self) -> str:
         return f"<RankProduct: {self.describe()}>"
 
+    def _repr_html_(self) -> str:
+        from gpubn.results.html import best_first, notebook_html
+
+        columns, title = self.columns(), f"Rank product of {' and '.join(self.classes)}: {self.describe()}"
+        tables = {f"Genes that are {way}": best_first(columns, columns[f"rank_{way}"]) for way in ("up", "down")}
+        return notebook_html(title, tables, self.summary["warnings"])
+
     def describe(self) -> str:
         up, down = (len(self.top_genes(direction)) for direction in ("up", "down"))
         return f"{len(self.genes):,} genes ({up:,} up and {down:,} down at pfp < {CUTOFF})"

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from gpubn.errors import InputError, warn
 from gpubn.files import PathLike, replacing
-from gpubn.results.spreadsheets import warn_of_formulas
 from gpubn.results.tables import write_table
 from gpubn.tables.cells import decode, read_bytes
 
@@ -56,7 +55,6 @@ def write_with_mapping(path: PathLike, text: str, names: Sequence[Renamed]) -> N
         f"{path} cannot hold {len(changed):,} name(s) as they are: {changed[0].original!r} is written as "
         f"{changed[0].written!r}. {mapping} lists them all."
     )
-    warn_of_formulas((name.original for name in changed), mapping)
 
 
 def read_mapping(path: Path) -> dict[tuple[str, str], str]:

@@ -3,21 +3,12 @@
 import datetime
 import io
 import math
-from collections.abc import Iterable
 
-from gpubn.errors import InputError, some, warn
+from gpubn.errors import InputError
 from gpubn.files import PathLike, replacing
 from gpubn.results.tables import Columns
-from gpubn.tables.layout import NUMBER
 
 MOST_ROWS = 2**20 - 1
-
-
-def warn_of_formulas(names: Iterable[str], path: PathLike) -> None:
-    """Quotes do not stop a spreadsheet, and a prefix would change the name for every other reader."""
-    marked = (name for name in names if len(name) > 1 and name[0] in "=+-@")
-    if formulas := [name for name in marked if not NUMBER.fullmatch(name)]:
-        warn(f"A spreadsheet would take {some(formulas, 3)} in {path} for a formula. Import the names there as text.")
 
 
 def write_workbook(path: PathLike, columns: Columns) -> None:

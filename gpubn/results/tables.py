@@ -1,13 +1,15 @@
 """Results as columns, and those as text files and DataFrames."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpubn.errors import InputError
+from gpubn.errors import InputError, some, warn
 from gpubn.files import PathLike, write_text
+from gpubn.tables.layout import NUMBER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,8 +42,17 @@ def table_text(columns: Mapping[str, Sequence[object]], separator: str = "\t", d
     return "\n".join(map(separator.join, [[*map(quoted, columns)], *zip(*cells, strict=True)])) + "\n"
 
 
+def warn_of_formulas(names: Iterable[str], path: PathLike) -> None:
+    """Quotes do not stop a spreadsheet, and a prefix would change the name for every other reader."""
+    marked = (name for name in names if len(name) > 1 and name[0] in "=+-@")
+    if formulas := [name for name in marked if not NUMBER.fullmatch(name)]:
+        warn(f"A spreadsheet would take {some(formulas, 3)} in {path} for a formula. Import the names there as text.")
+
+
 def write_table(path: PathLike, columns: Mapping[str, Sequence[object]], digits: int = 6) -> None:
     write_text(path, table_text(columns, separator_of(path), digits))
+    names = (column for column in columns.values() if column and isinstance(column[0], str))
+    warn_of_formulas(dict.fromkeys(map(str, itertools.chain(*names))), path)
 
 
 def as_frame(columns: Columns) -> "pd.DataFrame":

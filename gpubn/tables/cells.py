@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import csv
 import functools
+import itertools
 import lzma
 import re
 import unicodedata
@@ -60,10 +61,9 @@ def decode(data: bytes, source: object) -> str:
 
 def head_of(data: bytes) -> bytes:
     """The first megabyte or so in whole lines, and at least a few lines."""
-    ends = _LINE_END.finditer(data)
-    return data[
-        : next((end.end() for count, end in enumerate(ends) if end.end() > _HEAD_BYTES and count > 8), len(data))
-    ]
+    ninth = max((end.end() for end in itertools.islice(_LINE_END.finditer(data), 9)), default=0)
+    last = _LINE_END.search(data, max(ninth, _HEAD_BYTES))
+    return data[: last.end()] if last else data
 
 
 def with_tabs(data: bytes) -> bytes:

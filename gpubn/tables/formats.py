@@ -52,7 +52,8 @@ def workbook_as_text(path: Path) -> bytes:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [sheet for name in book.sheet_names if (sheet := book.get_sheet_by_name(name)).height]
+            every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            sheets = [sheet for sheet in every if sheet.height]
             rows = sheets[0].to_python() if sheets else []
     except (CalamineError, OSError) as error:
         raise unreadable(path, error) from None

@@ -69,8 +69,8 @@ def _split(lines: list[str], separator: str) -> list[Row]:
     reader, rows, line = csv.reader(lines, delimiter=separator), [], 0
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
-                rows.append(Row(line, reader.line_num, [cell.strip() for cell in cells]))
+            if any(stripped := [*map(str.strip, cells)]):
+                rows.append(Row(line, reader.line_num, stripped))
             line = reader.line_num
     except csv.Error:  # a cell of over 128 KiB: this is not the separator
         return []

@@ -41,7 +41,7 @@ def read_text(
 
 def _bytes_per_row(layout: Layout) -> float:
     rows = layout.later_rows or [layout.first_row]
-    return sum(len(cell) + 1 for row in rows for cell in row.cells) / len(rows)
+    return sum(len("".join(row.cells)) + len(row.cells) for row in rows) / len(rows)
 
 
 def interpret(

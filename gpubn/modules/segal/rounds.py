@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gpubn.arrays import Ints
+from gpubn.arrays import Ints, Lists
 from gpubn.backends.devices import Place
 from gpubn.errors import InputError, some
 from gpubn.memory import check_memory
-from gpubn.modules.inputs import Found, Inputs, as_lists
+from gpubn.modules.inputs import Found, Inputs
 from gpubn.modules.segal.network import NONE, GrowingNetwork
 from gpubn.modules.segal.reassign import Reassignment
 from gpubn.modules.segal.start import first_assignment
@@ -57,7 +57,7 @@ def learn_segal(
 
 
 def _given_assignment(inputs: Inputs) -> Ints:
-    members = as_lists(inputs.modules or {})
+    members = Lists.of([*(inputs.modules or {}).values()])
     if len(shared := inputs.genes[np.bincount(members.members) > 1]):
         raise InputError(
             "Segal's method needs each gene in one module, but these are in several: "
