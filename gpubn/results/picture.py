@@ -117,4 +117,4 @@ def _draw_labels(axes: Axes, names: list[str], places: Floats, radii: Floats, en
 
 
 def _are_free(centres: Floats, half: Floats, taken: Floats) -> Bools:
-    return (np.abs(centres[:, None] - taken[:, :2]) >= half + taken[:, 2:]).any(2).all(1)
+    return (np.abs(centres[:, None] - taken[:, :2]) - half - taken[:, 2:]).max(2).min(1) >= 0

@@ -76,7 +76,7 @@ def _groups(samples: Samples) -> list[list[Ints]]:
 
 def _check_values(samples: Samples, logged: bool) -> None:
     values, paired = samples.values, len(samples.classes.names) > 1
-    if paired and not logged and (small := (values < SMALLEST_RATIO_TERM).any(1)[samples.gene_rows]).any():
+    if paired and not logged and (small := np.fmin.reduce(values, 1)[samples.gene_rows] < SMALLEST_RATIO_TERM).any():
         raise InputError(
             "With --no-logged the samples are divided by each other, but these genes have values of 0 or less: "
             f"{some(samples.genes[gene] for gene in np.flatnonzero(small))}. Add a pseudocount, or take logarithms."

@@ -16,7 +16,7 @@ from gpubn.options import check_between, check_whole
 from gpubn.results.loading import as_model
 from gpubn.results.model import Model
 from gpubn.results.network import Network
-from gpubn.results.spreadsheets import warn_of_formulas
+from gpubn.results.tables import warn_of_formulas
 from gpubn.simulation.model import random_model, sample, sample_gaussian
 
 if TYPE_CHECKING:
