@@ -31,7 +31,9 @@ def text_file(case: Case) -> Path:
 
 
 def read(path: Path) -> SimpleNamespace:
-    codes, levels = encode(load_table(path, "rows", n_threads=len(usable_cores())), "quantile", 3, len(usable_cores()))
+    codes, levels, _ = encode(
+        load_table(path, "rows", n_threads=len(usable_cores())), "quantile", 3, len(usable_cores())
+    )
     shape = dict(zip(("variables", "observations"), codes.shape, strict=True))
     return SimpleNamespace(summary={"data": shape, "tests": 0, "levels": levels.max()})
 

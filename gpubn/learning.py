@@ -12,7 +12,7 @@ from gpubn.constraint.priors import Priors
 from gpubn.errors import InputError, some, warn
 from gpubn.files import PathLike
 from gpubn.fitting.scores import total_score
-from gpubn.knowledge import read_priors
+from gpubn.knowledge import number_names, read_priors
 from gpubn.parallel.job import Job
 from gpubn.problem import Coding, Problem, pose
 from gpubn.recipe import Learner, Recipe
@@ -167,10 +167,14 @@ def _introduction(problem: Problem, recipe: Recipe, resampling: Resampling, chos
 
 
 def _score(problem: Problem, recipe: Recipe, graph: Graph) -> float:
+    """A discrete copy counts as its original's child. A Gaussian one has no density."""
     table, parents = problem.table, [list[int]() for _ in problem.table.names]
     for source, target, _ in graph.edges:
         parents[target].append(source)
-    return total_score(Coded(table.codes, table.levels, table.log_units), parents, recipe.score, recipe.prior_weight)
+    originals = number_names(() if problem.gaussian else table.copies.values(), table.names, "the copies")
+    rows = np.append(np.arange(len(parents)), originals) if len(originals) else slice(None)
+    coded = Coded(table.codes[rows], table.levels[rows], table.log_units[rows])
+    return total_score(coded, parents + originals[:, None].tolist(), recipe.score, recipe.prior_weight)
 
 
 def _confidence(problem: Problem, graph: Graph, votes: Votes) -> tuple[dict[str, list[float]], tuple[Confidence, ...]]:

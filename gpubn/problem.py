@@ -58,17 +58,14 @@ class Problem(NamedTuple):
     def gaussian(self) -> bool:
         return self.test in options.GAUSSIAN_TESTS
 
-    def take_rows(self, rows: Ints, n_threads: int) -> tuple["Problem | None", Ints]:
-        """On some observations, coded anew; and which variables still vary. None if no target does."""
+    def take(self, rows: Ints, order: Ints, n_threads: int) -> tuple["Problem | None", Ints]:
+        """On some observations, coded anew; and the variables that still vary, in order. None if no target does."""
         values = self.table.codes.take(rows, axis=1)
         codes, levels = scale_values(values, n_threads)[:2] if self.gaussian else close_gaps(values)
-        kept, names = np.flatnonzero(levels > 1), self.table.names
-        targets = np.flatnonzero(np.isin(kept, self.targets))
-        if len(kept) < len(names):
-            codes, levels, names = codes[kept], levels[kept], [names[variable] for variable in kept]
-        part = Problem(
-            self.table._replace(names=names, codes=codes, levels=levels), self.test, self.priors.take(kept), targets, []
-        )
+        kept = order[levels[order] > 1]
+        names, targets = [self.table.names[variable] for variable in kept], np.flatnonzero(np.isin(kept, self.targets))
+        table = self.table._replace(names=names, codes=codes[kept], levels=levels[kept])
+        part = Problem(table, self.test, self.priors.take(kept), targets, [])
         return part if len(targets) or not len(self.targets) else None, kept
 
     def digest(self) -> str:

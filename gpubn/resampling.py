@@ -75,6 +75,10 @@ class Resampling:
             return np.sort((chances[:count] * n_rows).astype(np.int64))
         return np.flatnonzero(chances <= np.partition(chances, count - 1)[count - 1])
 
+    def order(self, replicate: int, n_variables: int) -> Ints:
+        """For a search's ties. In name order, all replicates would make the same arbitrary choices, and seem sure."""
+        return np.argsort(uniforms(keys_for(self.seed, replicate, 0), n_variables)[0], kind="stable")
+
 
 class Votes(NamedTuple):
     """Each pair that a replicate joined, ascending."""
@@ -95,7 +99,7 @@ class Votes(NamedTuple):
 
 def resample(problem: Problem, recipe: Recipe, resampling: Resampling, place: Place, job: Job) -> Votes:
     """A replicate runs whole on one rank."""
-    n_replicates, n_rows = resampling.resamples or 0, problem.table.codes.shape[1]
+    n_replicates, (n_variables, n_rows) = resampling.resamples or 0, problem.table.codes.shape
 
     def run(block: range) -> Record:
         cast, alone = [np.zeros(0, np.int64)], Job()
@@ -103,7 +107,8 @@ def resample(problem: Problem, recipe: Recipe, resampling: Resampling, place: Pl
         with job.computing():
             for replicate in job.deal(len(block)):
                 job.progress.context = f"replicate {block[replicate] + 1:,} of {n_replicates:,}, "
-                part, kept = problem.take_rows(resampling.rows(block[replicate], n_rows), place.threads)
+                order = resampling.order(block[replicate], n_variables) if recipe.climbs else np.arange(n_variables)
+                part, kept = problem.take(resampling.rows(block[replicate], n_rows), order, place.threads)
                 cast.append(_cast_votes(problem, kept, _learn(part, recipe, place, alone)))
         job.progress.context = ""
         job.book(tests=sum(phase["tests"] for phase in alone.report().values()))
@@ -119,7 +124,7 @@ def resample(problem: Problem, recipe: Recipe, resampling: Resampling, place: Pl
 
 
 def _learn(part: Problem | None, recipe: Recipe, place: Place, job: Job) -> Graph:
-    """A search picks among equivalent DAGs by name, so only their class may vote on directions."""
+    """A search picks among equivalent DAGs by chance, so only their class may vote on directions."""
     if part is None:
         return Graph([], 0, [])
     with Learner.start(part, recipe, place, job) as learner:

@@ -51,9 +51,13 @@ def counted_by_hand(frame, resampling, **options):
     """Each ordered pair's replicates, and twice those in which the edge leads that way."""
     joined, halves = Counter(), Counter()
     for replicate in range(resampling.resamples):
-        network = learn(frame.iloc[resampling.rows(replicate, len(frame))], keep_copies=True, **options)
-        network = equivalence_class(network) if options["algorithm"] in SCORE_BASED else network
-        for a, b, directed, _ in network.edge_list:
+        part, climbs = frame.iloc[resampling.rows(replicate, len(frame))], options["algorithm"] in SCORE_BASED
+        order = np.array(sorted(frame))[resampling.order(replicate, frame.shape[1])] if climbs else sorted(frame)
+        network = learn(
+            part.rename(columns={v: f"{i:02}{v}" for i, v in enumerate(order)}), keep_copies=True, **options
+        )
+        for source, target, directed, _ in (equivalence_class(network) if climbs else network).edge_list:
+            a, b = source[2:], target[2:]
             joined.update([(a, b), (b, a)])
             halves.update([(a, b), (a, b) if directed else (b, a)])
     return joined, halves
@@ -113,11 +117,11 @@ def test_the_consensus_has_no_cycle(seed):
 @pytest.mark.parametrize("algorithm", ["pc-stable", "hc"])
 def test_priors_and_copies_stand_in_every_replicate(algorithm):
     frame = FRAME.assign(rare=np.arange(900) == 0, w=FRAME.v03)
-    options = {"require": [("rare", "v05")], "forbid": [("v00", "v01")], "sample_fraction": 0.3}
+    options = {"require": [("rare", "v05")], "forbid": [("v00", "v01")], "sample_fraction": 0.3, "threshold": 0}
     edges = learn(frame, algorithm=algorithm, resamples=8, **options).edges.set_index(["source", "target"])
     assert edges.loc["rare", "v05"].tolist() == [True, "edge", 1, 1]
     assert edges.loc["v03", "w"].tolist() == [False, "copy", 1, 0.5]
-    assert edges.loc["v01", "v00"].directed
+    assert edges.loc["v01", "v00"].directed and edges.loc["v01", "v00"].direction == 1
 
 
 def test_a_target_that_is_sometimes_constant():

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 
+import cupy
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,7 +41,7 @@ def frame(name):
 
 def spare_the_stand_in(monkeypatch, n_rows):
     """It takes minutes to play the tensor cores on long tables, so those are counted row by row unless asked."""
-    if hasattr(cuda_g2.cupy, "machine") and n_rows > 2000 and not os.environ.get("GPUBN_TEST_SLOWLY"):
+    if hasattr(cupy, "machine") and n_rows > 2000 and not os.environ.get("GPUBN_TEST_SLOWLY"):
         monkeypatch.setattr(cuda_g2, "plan", functools.partial(_pinned_plan, cuda_g2.plan))
 
 
@@ -144,8 +145,8 @@ def test_published_files_give_the_clean_graph_up_to_rounding(raw, options, clean
 @pytest.mark.parametrize("name", ["mcc", "yeast_gasch"])
 def test_copies_and_gaps_in_real_genes_give_one_graph_on_both_devices(name, algorithm, monkeypatch):
     data = pd.read_csv(SHARED / f"data/expression/{name}.tsv.gz", sep="\t", index_col=0)
-    if hasattr(cuda_g2.cupy, "machine"):
-        monkeypatch.setattr(cuda_g2.cupy.machine, "free", 2**30)  # room for the products of all yeast genes
+    if hasattr(cupy, "machine"):
+        monkeypatch.setattr(cupy.machine, "free", 2**30)  # room for the products of all yeast genes
         if not os.environ.get("GPUBN_TEST_SLOWLY"):
             data = data[data.duplicated(keep=False) | (np.arange(len(data)) < 200)]
     on_cpu, on_gpu = (learn(data.T, algorithm=algorithm, device=device) for device in ("cpu", "cuda"))

@@ -106,7 +106,7 @@ def test_the_graph_ignores_how_the_work_is_cut(algorithm, monkeypatch):
     expected = learn(frame, algorithm=algorithm, threads=1)
     monkeypatch.setattr(job, "STEP_SECONDS", 3e-3)
     monkeypatch.setattr(tester, "LONGEST_ITEM_SECONDS", 1e-7)
-    monkeypatch.setattr(tester, "TESTS_PER_BATCH", 50)
+    monkeypatch.setattr(tester, "RESULTS_PER_BATCH", 50)
     monkeypatch.setattr(eliminate, "FIRST_WAVE_SETS", 1)
     monkeypatch.setattr(eliminate, "SHORTEST_WAVE_SECONDS", 0)
     monkeypatch.setattr("gpubn.backends.cpu.workers._SHORTEST_SLICE", 1e-6)

@@ -49,9 +49,9 @@ class GaussianTest:
         self.fisher, self.lost_df = fisher, 3 if fisher else 2
         self.undecided_passes = True
         self._tally = [0]  # shared with the copy that `for_blankets` makes
-        absent = np.isnan(values)
-        self.incomplete: Bools = np.logical_or.reduce(absent, 1)
-        self.absent: Bits = pack_bits(absent if self.incomplete.any() else absent[:, :0])
+        self.incomplete: Bools = np.isnan(values.sum(1))
+        absent = np.isnan(values if self.incomplete.any() else values[:, :0])
+        self.absent: Bits = pack_bits(absent)
         self.mean_absent = float(np.bitwise_count(self.absent).sum() / max(self.n_variables, 1))  # for cost estimates
         self.filled = np.where(absent, 0.0, values) if self.incomplete.any() else values
         self._set_alpha(alpha)

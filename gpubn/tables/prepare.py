@@ -37,6 +37,7 @@ def prepare(
     """Set constant variables and copies aside, with a warning, and sort the others by name unless `keep_order`.
 
     `needed` variables are never set aside. Otherwise the first `preferred` one, or the first, stands for its copies.
+    `coded` is used up.
     """
     gaussian, by_name = coded.codes.dtype != np.uint8, order_by_name(names)
     constant, used = by_name[coded.levels[by_name] < 2], by_name[coded.levels[by_name] >= 2]
@@ -65,5 +66,16 @@ def prepare(
             f"{len(copies):,} variable(s) repeat another up to {'scale' if gaussian else 'relabelling'}, and get "
             f"only a copy edge to it: {some(copies)}. --keep-copies learns them like the rest."
         )
-    kept = (field[used] for field in coded)
-    return Prepared._make([[names[variable] for variable in used], *kept, used, constants, copies, n_missing])
+    kept = _reordered(coded.codes, used), coded.levels[used], coded.log_units[used]
+    return Prepared([names[variable] for variable in used], *kept, used, constants, copies, n_missing)
+
+
+def _reordered(rows: Array, order: Ints) -> Array:
+    """`rows[order]` in place, since a copy would double the memory."""
+    source = np.append(order, np.setdiff1d(np.arange(len(rows)), order)).tolist()
+    for first in range(len(order)):
+        at, spare = first, rows[first].copy() if source[first] != first else rows[first]
+        while source[at] != at:
+            taken, source[at] = source[at], at
+            rows[at], at = spare if taken == first else rows[taken], taken
+    return rows[: len(order)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpubn.arrays import MISSING, Array, Bools, Codes, Floats, Ints
 from gpubn.backends.cpu.jit import kernel
-from gpubn.backends.cpu.lanes import WIDTH
+from gpubn.backends.cpu.lanes import WIDTH, lowest_bit
 from gpubn.backends.g2 import MAX_PACKED_LEVELS
 from gpubn.backends.subsets import MAX_SET_SIZE
 
@@ -112,7 +112,10 @@ def pack_planes(codes: Codes, levels: Ints, first_plane: Ints, planes: Ints, var
 @kernel
 def pack_tiles(planes: Ints, n_rows: int, tiles: Ints, first_tile: int, end_tile: int) -> None:
     """Transpose planes into [tile, row, lane]. Plane p of a tile is bit p // WIDTH of lane p % WIDTH."""
-    for plane in range(first_tile * TILE, min(end_tile * TILE, len(planes))):
-        at, bit = plane // TILE * n_rows * WIDTH + plane % WIDTH, plane % TILE // WIDTH
-        for row in range(n_rows):
-            tiles[at + row * WIDTH] |= (planes[plane, row >> 6] >> (row & 63) & 1) << bit
+    for tile in range(first_tile, end_tile):
+        for word in range(planes.shape[1]):  # outside the planes, so that its 64 rows stay in the cache
+            for plane in range(tile * TILE, min((tile + 1) * TILE, len(planes))):
+                at, rows = (tile * n_rows + 64 * word) * WIDTH + plane % WIDTH, planes[plane, word]
+                while rows:
+                    tiles[np.uint64(at + lowest_bit(rows) * WIDTH)] |= 1 << plane % TILE // WIDTH
+                    rows &= rows - 1
