@@ -218,6 +218,14 @@ def test_class_files(tmp_path, text):
     assert (labels.names, labels.of_sample.tolist()) == (["a", "b c"], [1, 1, 0])
 
 
+def test_spellings_in_a_class_file(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("e\u0301,tumour\nb\xa01,ｔｕｍｏｕｒ\nc,Aa\nd,AA\n", encoding="utf-8")
+    assert read_labels(path, ["é", "b 1", "c", "d"], "class").sizes == {"AA": 1, "Aa": 1, "tumour": 2}
+    path.write_text("a,tumour\nb,Tumour.\n")
+    with pytest.raises(gpubn.InputError, match="differ only in case or a full stop: 'Tumour.', 'tumour'"):
+        read_labels(path, ["a", "b"], "class")
+
+
 def test_a_sheet_must_say_which_column_is_the_class(tmp_path):
     (tmp_path / "c.csv").write_text("id,sex,tissue\na,f,x\nb,f,y\nc,m,y\n")
     with pytest.raises(gpubn.InputError, match="which column"):

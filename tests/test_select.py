@@ -22,7 +22,7 @@ def test_a_rank_product_in_every_form(frame, tmp_path):
     result = gpubn.rank_product(frame, CLASSES, device="cpu", quiet=True)
     result.save(tmp_path / "r.tsv")
     result.table[::-1].to_csv(tmp_path / "r.csv", sep=";", decimal=",")
-    result.table.to_excel(tmp_path / "r.xlsx", index=False)
+    result.table.rename(columns=lambda name: name.replace("_", " ").title()).to_excel(tmp_path / "r.xlsx", index=False)
     for source in (result, result.table, *tmp_path.iterdir()):
         assert learn(frame, select=source).nodes == ("g10", "g11", "g12", "g13")
         assert learn(frame, select=source, top=2).nodes == ("g10", "g13")

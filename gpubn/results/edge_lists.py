@@ -47,7 +47,7 @@ def _read_rows(path: Path, known: Collection[str], wanted: Collection[str]) -> I
         ends, header = [0, 1], []
     else:
         raise InputError(f"{path} needs a header that names the columns source and target (or from and to).")
-    measured = [name for name in header if name in wanted]
+    measured = [name for name in wanted if name in header]
     for line, cells in rows.items():
         named = dict(zip(header, cells, strict=False))
         flag, measures = named.get("directed", "true"), {name: numbers.value(named[name]) for name in measured}

@@ -45,10 +45,10 @@ def _columns_of(source: Any) -> Columns | None:
     from gpubn.tables.rows import read_cells, read_text_bytes
 
     path = Path(source) / "importance.tsv" if Path(source).is_dir() else Path(source)
-    content = read_text_bytes(path)
+    content = read_text_bytes(path).lower().replace(b" ", b"_")
     if b"rank_up" not in content and _IMPORTANCE.encode() not in content:
         return None
-    return {column[0]: [*column[1:]] for column in zip(*read_cells(path), strict=True)}
+    return {heading.lower().replace(" ", "_"): cells for heading, *cells in zip(*read_cells(path), strict=True)}
 
 
 def _best_first(columns: Columns, top: int | None) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -40,7 +41,13 @@ def read_labels(source: Any, samples: Sequence[str], kind: Kind) -> Labels:
     if isinstance(source, str | os.PathLike):
         from gpubn.tables.rows import read_cells
 
-        pairs = _pairs_in(read_cells(Path(source)), set(samples), kind, where)
+        spelt = {normalize("NFKC", name): name for name in samples} | dict(zip(samples, samples, strict=True))
+        rows = [
+            [spelt.get(cell) or spelt.get(text := normalize("NFKC", cell), text) for cell in row]
+            for row in read_cells(Path(source))
+        ]
+        pairs = _pairs_in(rows, set(samples), kind, where)
+        _check_spelling({label for _, label in pairs}, where)
     elif hasattr(source, "columns"):
         rows = [["", *source.columns], *source.itertuples()]
         pairs = _pairs_in([[*map(_text, row)] for row in rows], set(samples), kind, where)
@@ -64,6 +71,16 @@ def read_labels(source: Any, samples: Sequence[str], kind: Kind) -> Labels:
             "The class NA leaves a sample out."
         )
     return Labels.of([labels[sample] for sample in samples])
+
+
+def _check_spelling(labels: set[str], where: str) -> None:
+    """Short labels may be genotypes."""
+    loosely = {label: label.casefold().rstrip(".") for label in sorted(labels) if len(label) > 3}
+    counts = Counter(loosely.values())
+    if alike := [label for label, key in loosely.items() if counts[key] > 1]:
+        raise InputError(
+            f"{where} has labels that differ only in case or a full stop: {some(alike)}. Spell them alike, or apart."
+        )
 
 
 def _text(label: object) -> str:

@@ -10,7 +10,7 @@ from gpubn.arrays import Floats
 
 Result = TypeVar("Result")
 
-_SHORTEST_SLICE = 2e-4  # seconds; handing over less costs more than it saves
+_SHORTEST_SLICE = 1e-3  # seconds; handing over less costs more than it saves
 _LONGEST_SLICE = 0.1  # kernels cannot be interrupted, so this bounds the wait after Ctrl-C
 _SLICES_PER_THREAD = 16
 
