@@ -24,8 +24,9 @@ def with_andrey(job: SimpleNamespace) -> Learning:
         options = {"indep_test": "gsq" if job.test == "g2" else "student_t", "alpha": job.alpha}
     else:
         options = {"score_func": "local_score_BIC_categorical" if job.test == "g2" else "local_score_BIC_from_cov"}
+    options |= {} if job.algorithm == "tabu" else {"max_categories": 255}
     learner = getattr(andrey, job.algorithm.removesuffix("-stable"))
-    return lambda: learner(data, max_categories=255, **options).structure.to_networkx().edges
+    return lambda: learner(data, **options).structure.to_networkx().edges
 
 
 def with_causal_learn(job: SimpleNamespace) -> Learning:

@@ -41,6 +41,7 @@ class Room(NamedTuple):
     inverse: Floats  # [weight]; NaN for 0, so that a cut with an empty side never wins
     scores: Floats  # [rank]
     pool: Ints
+    raised: Ints  # the members above the lowest rank
 
 
 @inline
@@ -113,6 +114,20 @@ def _file_members(room: Room, row: Array, members: Ints, binary: bool) -> int:
 
 
 @inline
+def _put_lowest_left(room: Room, row: Array, members: Ints, labels: Ints) -> int:
+    """Those of the lowest rank start on the left together, which spares visiting a sparse gene's zeros singly."""
+    n_raised = 0
+    for member in members:
+        room.raised[np.uint64(n_raised)] = member
+        n_raised += row[np.uint64(member)] > 0
+    for label in range(len(room.left)):
+        room.left[label] = room.totals[label]
+    for member in room.raised[:n_raised]:
+        room.left[np.uint64(labels[np.uint64(member)])] -= room.weight[np.uint64(member)]
+    return n_raised
+
+
+@inline
 def _scan_two_classes(room: Room, n_words: int, weight: int) -> float:
     """Score the cut after each rank, empty the slots, and return the best score.
 
@@ -132,12 +147,20 @@ def _scan_two_classes(room: Room, n_words: int, weight: int) -> float:
 
 
 @inline
-def _scan(room: Room, labels: Ints, n_words: int, weight: int, squares: int) -> float:
-    """The same for more classes, whose score is the purity itself."""
+def _purity(room: Room, on_left: int, left_squares: int, weight: int, right_squares: int) -> float:
+    return left_squares * room.inverse[np.uint64(on_left)] + right_squares * room.inverse[np.uint64(weight - on_left)]
+
+
+@inline
+def _scan(room: Room, labels: Ints, n_words: int, weight: int) -> float:
+    """The same for more classes, whose score is the purity itself. It starts from `_put_lowest_left`."""
     slot, left, totals = room.slot, room.left, room.totals
-    best, on_left, left_squares, right_squares = -1.0, 0, 0, squares
+    on_left, left_squares, right_squares = 0, 0, 0
     for label in range(len(left)):
-        left[label] = 0
+        on_left, left_squares = on_left + left[label], left_squares + left[label] ** 2
+        right_squares += (totals[label] - left[label]) ** 2
+    room.scores[0] = score = _purity(room, on_left, left_squares, weight, right_squares)
+    best = score if score > 0 else -1.0
     for i in range(n_words):
         word = room.words[i]
         used, room.bits[np.uint64(word)] = room.bits[np.uint64(word)], 0
@@ -149,16 +172,13 @@ def _scan(room: Room, labels: Ints, n_words: int, weight: int, squares: int) -> 
                 step = w * (2 * left[label] + w)
                 left_squares, right_squares = left_squares + step, right_squares + step - 2 * w * totals[label]
                 left[label], on_left, link = left[label] + w, on_left + w, room.earlier[np.uint64(link - 1)]
-            score = left_squares * room.inverse[np.uint64(on_left)]
-            score += right_squares * room.inverse[np.uint64(weight - on_left)]
+            score = _purity(room, on_left, left_squares, weight, right_squares)
             room.scores[at], best = score, score if score > best else best
     return best
 
 
 @routine
-def _best_split(
-    labels: Ints, ranks: Array, room: Room, members: Ints, weight: int, squares: int
-) -> tuple[float, int, int]:
+def _best_split(labels: Ints, ranks: Array, room: Room, members: Ints, weight: int) -> tuple[float, int, int]:
     """The best purity, its gene, and the last rank on the left. A side's purity is sum(class weight²) / its weight.
 
     Genes come in random order, so keeping the first best breaks their ties fairly.
@@ -172,8 +192,9 @@ def _best_split(
             for member in members:
                 room.row[member] = row[_source(room, drawn[i], member, len(row))]
             row = room.row
-        n_words = _file_members(room, row, members, binary)
-        score = _scan_two_classes(room, n_words, weight) if binary else _scan(room, labels, n_words, weight, squares)
+        filed = members if binary else room.raised[: _put_lowest_left(room, row, members, labels)]
+        n_words = _file_members(room, row, filed, binary)
+        score = _scan_two_classes(room, n_words, weight) if binary else _scan(room, labels, n_words, weight)
         if score > best:
             best, best_gene, purity = score, drawn[i], 2 * (score - room.totals[1]) + weight if binary else score
             for member in members:
@@ -211,7 +232,7 @@ def _grow(training: Training, values: Floats, ranks: Array, room: Room, trees: T
             weight, squares = weight + total, squares + total * total
         best, best_gene, best_gap = -1.0, LEAF, 0
         if squares < weight * weight and len(members) > training.node_size:
-            best, best_gene, best_gap = _best_split(training.label, ranks, room, members, weight, squares)
+            best, best_gene, best_gap = _best_split(training.label, ranks, room, members, weight)
         trees.gene[at + node] = best_gene
         if best_gene == LEAF:
             heaviest = -1.0
@@ -258,14 +279,16 @@ def _try_out(training: Training, values: Floats, room: Room, grown: Growth, tree
             leaf = _step(values, room, trees, at, leaf, sample)
         grown.leaf[tree, sample] = leaf - at
         while fork != leaf:
-            gene, node = trees.gene[fork], fork
+            gene, onward = trees.gene[fork], _step(values, room, trees, at, fork, sample)
             home = mark[gene] - 1
-            if room.end[home] != i:
-                room.end[home], partner = i, shuffled[(i + turn[home]) % len(out)]
+            partner = shuffled[i + turn[home] - (len(out) if i + turn[home] >= len(out) else 0)]
+            node = _step(values, room, trees, at, fork, partner)
+            if node != onward and room.end[home] != i:  # only where the shuffle first leads off the path
+                room.end[home] = i
                 while trees.gene[node] != LEAF:
                     node = _step(values, room, trees, at, node, partner if trees.gene[node] == gene else sample)
                 grown.lost[at + home, label] += int(trees.target[leaf] == label) - int(trees.target[node] == label)
-            fork = _step(values, room, trees, at, fork, sample)
+            fork = onward
     for gene in trees.gene[at : at + trees.size[tree]]:
         mark[max(gene, 0)] = 0
 
