@@ -26,7 +26,7 @@ REPEATS = 3  # the best counts, since a slow run of one rank would flatter the o
 
 
 def learning_seconds(arguments: list[object], n_ranks: int, folder: str) -> float:
-    """Reading is included; importing numba is not."""
+    """Reading is included; loading numba and the kernels is not."""
     command = [MPIEXEC, "-n", n_ranks, GPUBN, *arguments, "--variables=rows", "--device=cpu", "--threads=1"]
     subprocess.run([*map(str, command), "--summary=summary.json"], cwd=folder, check=True, capture_output=True)
     summary = json.loads(Path(folder, "summary.json").read_text())

@@ -49,5 +49,5 @@ if __name__ == "__main__":
     times, serial = np.array(requests), summary["seconds"] - shared
     speed_up = times.sum() / times.max(1).sum()
     print(f"Projected from a run on {machine()}")
-    row = [f"{x:.3g}" for x in (shared, speed_up, serial, summary["seconds"] / (serial + times.max(1).sum()))]
+    row = [f"{x:.2f}" for x in (shared, speed_up, serial, summary["seconds"] / (serial + times.max(1).sum()))]
     print_table(("shared seconds", "their speed-up (target 30)", "seconds not shared", "speed-up of the whole"), [row])

@@ -10,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from gpubn import options
+from gpubn.arrays import Lists
 from gpubn.backends.devices import Place, open_test
+from gpubn.backends.interface import Search
 from gpubn.constraint.evidence import edge_log_p
 from gpubn.constraint.learners import Graph, learn_graph, learn_neighbourhoods, learn_skeleton
 from gpubn.constraint.local import BLANKET_FINDERS
@@ -117,6 +119,8 @@ class Learner:
             with self._job.phase("start device"):
                 opened = open_test(self._place, test, table.codes, table.levels, self._recipe.alpha, prior_weight)
                 backend = self._stack.enter_context(opened)
+                # One test loads or compiles the kernels, which would otherwise count as the first phase.
+                backend.lowest(Search.given_each(Lists.empty(1), np.array([0])), Lists.singles(np.array([1])))
             self._testers[test, prior_weight] = Tester(
                 backend, self._job, self._recipe.max_conditioning, self._problem.priors
             )
