@@ -42,12 +42,6 @@ def linear_gaussian(n: int, m: int, edge_probability: float, seed: int = 0) -> n
     return x
 
 
-def terciles(x: np.ndarray) -> np.ndarray:
-    """Each row cut at its own 1/3 and 2/3 quantiles; a value on a cut goes to the lower level."""
-    low, high = np.quantile(x, [1 / 3, 2 / 3], axis=1, keepdims=True)
-    return (x > low).astype(np.uint8) + (x > high)
-
-
 def make(name: str, seed: int = 0) -> np.ndarray:
     if name in COMPENDIA:
         return compendium(*COMPENDIA[name], seed, **(FEW_HUBS if name == "D5" else {}))

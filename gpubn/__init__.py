@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from gpubn.results.rank_product import RankProduct
     from gpubn.simulation.simulate import Simulation, simulate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Classifier",
     "Comparison",

@@ -7,20 +7,18 @@ import numpy as np
 
 from gpubn import options
 from gpubn.backends.devices import choose_place
-from gpubn.constraint.learners import Graph
 from gpubn.constraint.priors import Priors
-from gpubn.errors import InputError, some, warn
+from gpubn.errors import InputError
 from gpubn.files import PathLike
-from gpubn.fitting.scores import total_score
-from gpubn.knowledge import number_names, read_priors
+from gpubn.knowledge import read_priors
+from gpubn.outcome import confidence_of, named, score_of
 from gpubn.parallel.job import Job
 from gpubn.problem import Coding, Problem, pose
 from gpubn.recipe import Learner, Recipe
-from gpubn.resampling import Resampling, Votes, consensus, resample
-from gpubn.results.network import Confidence, Edge, Network
+from gpubn.resampling import Resampling, consensus, resample
+from gpubn.results.network import Network
 from gpubn.selection.shortlist import read_selection
 from gpubn.summary import plain, summarize, where
-from gpubn.tables.levels import Coded
 from gpubn.tables.load import load_table
 
 
@@ -137,7 +135,7 @@ def learn(
             votes = resample(problem, recipe, resampling, place, job)
             priors = Priors.none(len(problem.table.names)) if recipe.lists_blankets(problem) else problem.priors
             graph = consensus(votes, resampling.least_strength, priors)
-            measures, confidence = _confidence(problem, graph, votes)
+            measures, confidence = confidence_of(problem, graph, votes)
             facts = {"threshold": float(resampling.least_strength), "conflicting_directions": graph.n_conflicts}
         else:
             with Learner.start(problem, recipe, place, job) as learner:
@@ -146,8 +144,8 @@ def learn(
             facts = {"conflicting_colliders": graph.n_conflicts}
             if recipe.climbs:
                 with job.phase("score"):
-                    facts = {"score": job.ranks.from_first(lambda: _score(problem, recipe, graph))}
-        nodes, edges, counts = _named(problem, graph, recipe.lists_blankets(problem), job.ranks.rank == 0)
+                    facts = {"score": job.ranks.from_first(lambda: score_of(problem, recipe, graph))}
+        nodes, edges, counts = named(problem, graph, recipe.lists_blankets(problem), job.ranks.rank == 0)
         reading = {"target": targets, "layer": layer, "top_variable": top_variable}
         summary = summarize(job, place, settings | plain(reading))
     return Network(nodes, edges, summary | counts | facts, measures, confidence)
@@ -164,52 +162,3 @@ def _introduction(problem: Problem, recipe: Recipe, resampling: Resampling, chos
     if resampling.resamples:
         notes += f", in {resampling.resamples:,} replicates of {resampling.n_drawn(table.codes.shape[1]):,}"
     return f"Learning with {how} from {shape}{notes}."
-
-
-def _score(problem: Problem, recipe: Recipe, graph: Graph) -> float:
-    """A discrete copy counts as its original's child. A Gaussian one has no density."""
-    table, parents = problem.table, [list[int]() for _ in problem.table.names]
-    for source, target, _ in graph.edges:
-        parents[target].append(source)
-    originals = number_names(() if problem.gaussian else table.copies.values(), table.names, "the copies")
-    rows = np.append(np.arange(len(parents)), originals) if len(originals) else slice(None)
-    coded = Coded(table.codes[rows], table.levels[rows], table.log_units[rows])
-    return total_score(coded, parents + originals[:, None].tolist(), recipe.score, recipe.prior_weight)
-
-
-def _confidence(problem: Problem, graph: Graph, votes: Votes) -> tuple[dict[str, list[float]], tuple[Confidence, ...]]:
-    """The measures of the edges, and all pairs. A copy is one in every replicate."""
-    names, pairs = problem.table.names, {}
-    for (a, b), strength, direction in zip(
-        *(x.tolist() for x in (votes.ends, votes.strength, votes.direction)), strict=True
-    ):
-        pairs[a, b] = Confidence(names[a], names[b], strength, direction)
-    copies = [Confidence(*edge[:2], 1.0, 1.0 if edge.directed else 0.5) for edge in problem.copy_edges]
-    of_edges = [pairs[a, b] if a < b else pairs[b, a].turned() for a, b, _ in graph.edges] + copies
-    measures = {"strength": [pair.strength for pair in of_edges], "direction": [pair.direction for pair in of_edges]}
-    likelier = (
-        max(pair.turned(), pair, key=lambda way: (way.direction, way.target)) for pair in [*pairs.values(), *copies]
-    )
-    return measures, tuple(sorted(likelier, key=lambda pair: (-pair.strength, pair.source, pair.target)))
-
-
-def _named(
-    problem: Problem, graph: Graph, blankets: bool, speaks: bool
-) -> tuple[tuple[str, ...], tuple[Edge, ...], dict[str, Any]]:
-    """The nodes, the edges with those of the copies last, and what the summary says of them."""
-    table, names = problem.table, problem.table.names
-    edges = [Edge(names[a], names[b], directed, "blanket" if blankets else "edge") for a, b, directed in graph.edges]
-    edges += problem.copy_edges
-    dropped = [[names[a], names[b]] for a, b in graph.dropped]
-    if dropped and speaks:
-        warn(f"Edges are left out, as their one allowed direction closes a cycle: {some(map(' -> '.join, dropped))}.")
-    everyone = [*names, *table.constants, *table.copies]
-    around = {names[target] for target in problem.targets}.union(*(edge[:2] for edge in edges))
-    data = {"variables": len(everyone), "observations": table.codes.shape[1], "missing_values": table.n_missing}
-    counts = {
-        "data": data | {"constants": table.constants, "copies": table.copies},
-        "edges": len(edges),
-        "directed_edges": sum(edge.directed for edge in edges),
-        "dropped_for_priors": dropped,
-    }
-    return tuple(around if len(problem.targets) else everyone), tuple(edges), counts

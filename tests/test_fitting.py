@@ -11,7 +11,7 @@ from scipy import stats
 
 import gpubn
 from gpubn import Edge, Network
-from gpubn.cli.fit import save_learned
+from gpubn.cli.learn import save_learned
 from gpubn.tables.levels import encode
 from gpubn.tables.load import load_table
 

@@ -23,6 +23,7 @@ LAYERS = [
     {"problem"},
     {"recipe"},
     {"resampling"},
+    {"outcome"},
     {"learning", "module_learning", "ranking", "forest_learning", "diagnosis"},
     {"cli", "__init__"},
     {"__main__"},

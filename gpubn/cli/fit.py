@@ -1,21 +1,17 @@
 """`gpubn fit`."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import gpubn
 from gpubn import options
 from gpubn.cli import shared
-from gpubn.errors import GpubnError, InputError
+from gpubn.errors import InputError
 from gpubn.files import check_writable
 from gpubn.parallel.launcher import launch
-
-if TYPE_CHECKING:
-    from gpubn.results.network import Network
 
 _AS_LEARNED = "as the network was learned"
 
@@ -56,34 +52,10 @@ def fit(
     for path in output:
         writer_for(path)
     model = gpubn.fit(**shared.keywords(gpubn.fit, flags))
-    for path in sorted(output, key=_is_bif):  # which may be refused
+    for path in sorted(output, key=shared.is_bif):  # which may be refused
         model.save(path)
     if output and not quiet:
         print(f"Wrote {model} to {', '.join(map(str, output))}.", file=sys.stderr)
     if held_out:
         reading = shared.keywords(model.log_likelihood, flags | {"data": held_out})
         print(f"held-out log-likelihood\t{model.log_likelihood(**reading):.4f}")
-
-
-def _is_bif(path: Path) -> bool:
-    return path.suffix.lower() == ".bif"
-
-
-def save_learned(network: "Network", outputs: Sequence[Path], flags: dict[str, Any]) -> None:
-    """Write the outputs of `gpubn learn`, whose `flags` name the data that a BIF file's tables are fitted to."""
-    graphs, models = [path for path in outputs if not _is_bif(path)], [*filter(_is_bif, outputs)]
-    for path in graphs:
-        network.save(path)
-    if not models:
-        return
-    try:
-        model = network.fit(**{name: flags[name] for name in ("data", "variables", "header", "missing", "layer")})
-        for path in models:
-            model.save(path)
-    except GpubnError as error:
-        if not graphs and not (spare := Path(f"{models[0]}.json")).exists():  # the learning may have taken days
-            network.save(spare)
-            graphs = [spare]
-        if graphs:
-            error.add_note(f"The learned network is in {graphs[0]}.")
-        raise

@@ -8,8 +8,7 @@ from typer import Argument, Option
 import gpubn
 from gpubn import options
 from gpubn.cli import shared
-from gpubn.cli.fit import save_learned
-from gpubn.errors import InputError
+from gpubn.errors import GpubnError, InputError
 from gpubn.files import check_writable
 
 _known, _scored, _resampled = map(shared.panel, ("Prior knowledge", "hc, tabu and mmhc", "Confidence"))
@@ -85,3 +84,23 @@ def learn(
         return f"{edges} to {', '.join(map(str, output))}"
 
     shared.run(gpubn.learn, flags, check, write)
+
+
+def save_learned(network: "gpubn.Network", outputs: list[Path], flags: dict[str, Any]) -> None:
+    """The `flags` name the data that a BIF file's tables are fitted to."""
+    graphs, models = [path for path in outputs if not shared.is_bif(path)], [*filter(shared.is_bif, outputs)]
+    for path in graphs:
+        network.save(path)
+    if not models:
+        return
+    try:
+        model = network.fit(**{name: flags[name] for name in ("data", "variables", "header", "missing", "layer")})
+        for path in models:
+            model.save(path)
+    except GpubnError as error:
+        if not graphs and not (spare := Path(f"{models[0]}.json")).exists():  # the learning may have taken days
+            network.save(spare)
+            graphs = [spare]
+        if graphs:
+            error.add_note(f"The learned network is in {graphs[0]}.")
+        raise

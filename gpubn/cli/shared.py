@@ -98,6 +98,10 @@ def launched_ranks() -> Iterator["Ranks"]:
         yield ranks
 
 
+def is_bif(path: Path) -> bool:
+    return path.suffix.lower() == ".bif"
+
+
 def keywords(function: Callable[..., Any], flags: dict[str, Any]) -> dict[str, Any]:
     """A command's flags have the names of its function's keywords."""
     return {name: flags[name] for name in inspect.signature(function).parameters if name in flags}

@@ -133,8 +133,8 @@ class Moves:
     def _likely(self) -> Iterator[Family]:
         """The families that the next best moves would lead to. Of an arc's two directions, only the first counts."""
         count, seen = min(2 * self._families.batch_size, len(self._bounds)), set()
-        owners = np.sort(np.argpartition(self._bounds, -count)[-count:])
-        owners = owners[(self._bounds[owners] >= -self._tolerance) & ~self._foreseen[owners]].tolist()
+        least = max(np.partition(self._bounds, -count)[-count], -self._tolerance)  # all ranks must pick the same
+        owners = ((self._bounds >= least) & ~self._foreseen).nonzero()[0].tolist()
         moves = (self._best[owner][0] for owner in owners if owner not in self._unscored)
         for move in sorted(moves, key=lambda move: (-move.gain // self._tolerance, move)):
             self._foreseen[move.owner] = True
