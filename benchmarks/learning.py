@@ -43,6 +43,7 @@ SUITES = {
         *(Case(data, "pc-stable, fisher-z") for data in ("mcc", "dream5_saureus")),
         *(Case("D5", f"{algorithm}, cor") for algorithm in LOCAL[:3]),
         *(Case("D5:600x805", f"{algorithm}, cor") for algorithm in LOCAL[3:]),
+        Case("D5", "si-hiton-pc, cor"),
         Case("yeast_gasch:1500x173", "pc-stable, cor"),
         *(Case("D5", f"mmpc, {test}") for test in ("x2", "g2-adf")),
     ],

@@ -111,6 +111,14 @@ def test_a_damaged_checkpoint_is_refused_and_kept(sample_file, tmp_path):
     assert_clear_error(run(*mpiexec(2), *GPUBN, *arguments(sample_file), cwd=tmp_path), "cut short")
 
 
+def test_a_checkpoint_of_format_1_keeps_its_part_of_the_orientation(tmp_path):
+    stored = ROOT / "tests" / "stored"
+    shutil.copy(stored / "checkpoint-1-orientation.npz", tmp_path / checkpoint.FILE_NAME)
+    resumed, whole = (learn(stored / "data.csv.gz", checkpoint=folder) for folder in (tmp_path, None))
+    assert resumed == whole and any(edge.directed for edge in whole.edge_list)
+    assert 0 < resumed.summary["phases"]["orientation"]["tests"] < 0.7 * whole.summary["phases"]["orientation"]["tests"]
+
+
 def test_a_newer_format_is_refused(sample_file, tmp_path):
     np.savez(tmp_path / checkpoint.FILE_NAME, header=json.dumps({"format": checkpoint.FORMAT_VERSION + 1}))
     with pytest.raises(gpubn.InputError, match="newer gpubn"):

@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gpubn
+from gpubn.backends.cuda.g2 import CudaG2
+from gpubn.backends.cuda.plan import Method
 from gpubn.options import SCORE_BASED
 from gpubn.scoring import climb, families
 
@@ -97,6 +99,14 @@ def test_hill_climbing_makes_the_best_move_every_time(kind, missing, device):
     assert network.summary["score"] == pytest.approx(total, rel=1e-10)
     options = {name: value for name, value in KINDS[kind].items() if name != "test"}
     assert network.score(frame, **options) == pytest.approx(total, rel=1e-10)
+
+
+@pytest.mark.parametrize("method", Method)
+def test_every_gpu_kernel_scores_families(method, monkeypatch):
+    frame = table("bic", 9, 600, 1, 0.03)
+    monkeypatch.setattr("gpubn.backends.cuda.g2.CudaG2", functools.partial(CudaG2, method=method))
+    on_gpu, on_cpu = (learn(frame, algorithm="hc", test="g2", device=device) for device in ("cuda", "cpu"))
+    assert (on_gpu, on_gpu.measures) == (on_cpu, on_cpu.measures)
 
 
 @pytest.mark.parametrize("kind", ["bic", "bdeu"])

@@ -9,7 +9,7 @@ from gpubn.constraint.tester import Tester
 from gpubn.parallel.checkpoint import Record
 
 LARGEST_SET = 5
-_SETS_PER_PAIR = 50  # a first guess; the job measures the rest
+_SETS_PER_TRIPLE = 50  # a first guess; the job measures the rest
 
 
 def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
@@ -17,28 +17,27 @@ def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
 
     Z is a collider if no set that holds it separates X and Y, and some set without it comes closer to doing so.
     """
-    x, y, middles = _unshielded_pairs(skeleton, tester.priors)
+    triples, pools = _unshielded_triples(skeleton, tester.priors), tester.priors.pools(skeleton)
     largest = LARGEST_SET if tester.max_conditioning is None else min(LARGEST_SET, tester.max_conditioning)
-
-    triples, pools = (
-        np.stack([x[middles.rows], middles.members, y[middles.rows]], axis=1),
-        tester.priors.pools(skeleton),
-    )
+    found, waiting = np.empty((2, len(triples))), np.arange(len(triples))
+    if saved := tester.job.checkpoint.recall("orientation, pairs tested"):  # by 0.1.0, in the order of X, Y and Z
+        done = np.lexsort((triples[:, 2], triples[:, 0]))[: len(saved["within"])]
+        found[:, done], waiting = [saved["within"], saved["without"]], np.setdiff1d(waiting, done)
 
     def weigh(block: range) -> Record:
-        return _weigh(tester, pools, triples[middles.start[block.start] : middles.start[block.stop]], largest)
+        return _weigh(tester, pools, triples[waiting[block.start : block.stop]], largest)
 
-    found = tester.job.in_blocks(
-        "orientation, pairs tested", len(x), _SETS_PER_PAIR * tester.marginal_seconds(1), weigh
-    )
-    within, without = found["within"], found["without"]
+    seconds_each = _SETS_PER_TRIPLE * tester.marginal_seconds(1)
+    weighed = tester.job.in_blocks("orientation, triples tested", len(waiting), seconds_each, weigh)
+    found[:, waiting] = weighed["within"], weighed["without"]
+    within, without = found
     collides = (within <= tester.backend.log_alpha) & (within < without)
     triples, lead = triples[collides], within[collides] - without[collides]
     return triples[np.lexsort((*triples.T[::-1], lead))]
 
 
-def _unshielded_pairs(skeleton: Lists, priors: Priors) -> tuple[Ints, Ints, Lists]:
-    """The non-adjacent pairs X < Y with common neighbours, and a list of those per pair.
+def _unshielded_triples(skeleton: Lists, priors: Priors) -> Ints:
+    """Rows of (X, Z, Y) for non-adjacent X < Y. They come by Z, which keeps those that share an arm together.
 
     Where the priors forbid either arc, or leave Z no child anyway, there is nothing to find out.
     """
@@ -46,12 +45,7 @@ def _unshielded_pairs(skeleton: Lists, priors: Priors) -> tuple[Ints, Ints, List
     rows = arms.rows
     arm, position = expand(arms.sizes[rows])
     x, z, y = arms.members[arm], rows[arm], arms.members[arms.start[rows[arm]] + position]
-    open_ = (x < y) & ~skeleton.holds(x, y)
-    pair = x[open_].astype(np.int64) << 32 | y[open_]
-    order = np.argsort(pair, kind="stable")
-    firsts = run_starts(pair[order])
-    x, y = np.divmod(pair[order][firsts], 2**32)
-    return x, y, Lists(np.append(firsts, len(pair)), z[open_][order].astype(np.int32))
+    return np.column_stack([x, z, y])[(x < y) & ~skeleton.holds(x, y)]
 
 
 def _weigh(tester: Tester, pools: Lists, triples: Ints, largest: int) -> Record:
