@@ -104,7 +104,7 @@ def test_hill_climbing_makes_the_best_move_every_time(kind, missing, device):
 @pytest.mark.parametrize("method", Method)
 def test_every_gpu_kernel_scores_families(method, monkeypatch):
     frame = table("bic", 9, 600, 1, 0.03)
-    monkeypatch.setattr("gpubn.backends.cuda.g2.CudaG2", functools.partial(CudaG2, method=method))
+    monkeypatch.setattr(CudaG2, "__init__", functools.partialmethod(CudaG2.__init__, method=method))
     on_gpu, on_cpu = (learn(frame, algorithm="hc", test="g2", device=device) for device in ("cuda", "cpu"))
     assert (on_gpu, on_gpu.measures) == (on_cpu, on_cpu.measures)
 
