@@ -144,7 +144,7 @@ class Learner:
         if not graph.edges or self._recipe.lists_blankets(self._problem):
             return [math.nan] * len(graph.edges)
         with self._job.phase("edge p-values"):
-            return edge_log_p(self._tester(), np.array(graph.edges, np.int64)[:, :2]).tolist()
+            return edge_log_p(self._tester(), graph.edge_array()[:, :2]).tolist()
 
     def _climb(self) -> Record:
         problem, recipe, (n_variables, n_rows) = self._problem, self._recipe, self._problem.table.codes.shape

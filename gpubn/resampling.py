@@ -129,16 +129,12 @@ def _learn(part: Problem | None, recipe: Recipe, place: Place, job: Job) -> Grap
         return Graph([], 0, [])
     with Learner.start(part, recipe, place, job) as learner:
         graph = learner.graph()
-    return (
-        equivalence_class(np.array(graph.edges, np.int64).reshape(-1, 3)[:, :2], part.priors)
-        if recipe.climbs
-        else graph
-    )
+    return equivalence_class(graph.edge_array()[:, :2], part.priors) if recipe.climbs else graph
 
 
 def _cast_votes(problem: Problem, kept: Ints, graph: Graph) -> Ints:
     """A ballot is a pair and its way, in one number. A required arc stands even where an end was constant."""
-    source, target, directed = np.array(graph.edges, np.int64).reshape(-1, 3).T
+    source, target, directed = graph.edge_array().T
     edges, required = np.stack([kept[source], kept[target], directed]), problem.priors.required
     lost = ~(np.isin(required.rows, kept) & np.isin(required.members, kept)) & (not len(problem.targets))
     source, target, directed = np.hstack([edges, np.stack([required.rows, required.members, lost])[:, lost]])

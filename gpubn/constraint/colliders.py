@@ -18,7 +18,7 @@ def find_colliders(tester: Tester, skeleton: Lists) -> Ints:
     Z is a collider if no set that holds it separates X and Y, and some set without it comes closer to doing so.
     """
     triples, pools = _unshielded_triples(skeleton, tester.priors), tester.priors.pools(skeleton)
-    largest = LARGEST_SET if tester.max_conditioning is None else min(LARGEST_SET, tester.max_conditioning)
+    largest = tester.largest_set(LARGEST_SET)
     found, waiting = np.empty((2, len(triples))), np.arange(len(triples))
     if saved := tester.job.checkpoint.recall("orientation, pairs tested"):  # by 0.1.0, in the order of X, Y and Z
         done = np.lexsort((triples[:, 2], triples[:, 0]))[: len(saved["within"])]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpubn.arrays import Floats, Ints, Lists
-from gpubn.backends.interface import Search
+from gpubn.constraint.eliminate import subsets_of
 from gpubn.constraint.tester import Tester
 from gpubn.parallel.checkpoint import Record
 
@@ -15,9 +15,8 @@ def edge_log_p(tester: Tester, ends: Ints) -> Floats:
     """For edges of shape (edges, 2): the largest log p over the small subsets of either end's other neighbours."""
     n, (rows, members) = tester.n_variables, np.vstack([ends, ends[:, ::-1]]).T
     order, neighbours = np.lexsort((members, rows)), Lists.both_ways(n, *ends.T)
-    pools, largest = tester.priors.pools(neighbours), LARGEST_SET
-    largest = largest if tester.max_conditioning is None else min(largest, tester.max_conditioning)
-    wide, narrow = (Search.given_subsets(pools, np.arange(n), 0, size) for size in (largest, min(largest, 1)))
+    pools, largest = tester.priors.pools(neighbours), tester.largest_set(LARGEST_SET)
+    wide, narrow = (subsets_of(pools, 0, size) for size in (largest, min(largest, 1)))
     search = wide._replace(end=np.where(pools.sizes > MOST_FOR_PAIRS, narrow.end, wide.end))
 
     def weigh(block: range) -> Record:

@@ -23,6 +23,10 @@ class Graph(NamedTuple):
     n_conflicts: int  # colliders skipped, since they contradict earlier ones or the priors
     dropped: list[tuple[int, int]]  # edges whose one allowed direction would close a cycle
 
+    def edge_array(self) -> Ints:
+        """Shape (edges, 3)."""
+        return np.array(self.edges, np.int64).reshape(-1, 3)
+
 
 def learn_skeleton(tester: Tester, algorithm: Algorithm) -> Lists:
     def find() -> Record:

@@ -32,6 +32,10 @@ class Tester:
         self.priors = priors or Priors.none(self.n_variables)
         self.required = self.priors.partners
 
+    def largest_set(self, own_limit: int) -> int:
+        """For a step that has a limit of its own, besides the user's."""
+        return own_limit if self.max_conditioning is None else min(own_limit, self.max_conditioning)
+
     def marginal_seconds(self, n_candidates: float) -> float:
         """The estimated time of one target against so many candidates, given nothing."""
         marginal = Search.given_each(Lists.empty(1), np.zeros(1, np.int64))

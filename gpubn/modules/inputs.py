@@ -1,14 +1,12 @@
 """What either method starts from, and what it finds."""
 
-import hashlib
-import json
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpubn.arrays import Ints, Lists
 from gpubn.results.module_network import Regulation
-from gpubn.tables.expression import Expression
+from gpubn.tables.expression import Expression, digest_of
 
 
 class Inputs(NamedTuple):
@@ -20,11 +18,8 @@ class Inputs(NamedTuple):
 
     def digest(self) -> str:
         lists = self.genes, self.regulators, self.clusterings, *(self.modules or {}).values()
-        digest = hashlib.sha256(
-            json.dumps([self.expression.genes, *(np.asarray(part).tolist() for part in lists)]).encode()
-        )
-        digest.update(np.nan_to_num(self.expression.values, nan=np.inf).data)
-        return digest.hexdigest()
+        description = [self.expression.genes, *(np.asarray(part).tolist() for part in lists)]
+        return digest_of(description, self.expression.values)
 
 
 class Found(NamedTuple):

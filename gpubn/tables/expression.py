@@ -1,5 +1,7 @@
 """An expression matrix, as the module learners need it."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +21,13 @@ class Expression(NamedTuple):
     observations: Sequence[str]
     values: Floats  # [gene, observation]
     constants: list[str]
+
+
+def digest_of(description: object, values: Floats) -> str:
+    """For a checkpoint to know its data by. Gaps count alike, whatever their bits."""
+    digest = hashlib.sha256(json.dumps(description).encode())
+    digest.update(np.nan_to_num(values, nan=np.inf).data)
+    return digest.hexdigest()
 
 
 def order_by_name(names: Sequence[str]) -> Ints:

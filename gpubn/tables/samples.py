@@ -1,7 +1,5 @@
 """An expression matrix with a class for each sample, as the selection methods need it."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,7 +9,7 @@ import numpy as np
 from gpubn.arrays import Floats, Ints
 from gpubn.errors import InputError, some, warn
 from gpubn.tables.classes import Labels, read_labels
-from gpubn.tables.expression import check_numbers, order_by_name
+from gpubn.tables.expression import check_numbers, digest_of, order_by_name
 from gpubn.tables.selection import dense
 from gpubn.tables.table import Table
 
@@ -31,9 +29,7 @@ class Samples(NamedTuple):
 
     def digest(self) -> str:
         labels = self.classes.of_sample.tolist(), self.origins.of_sample.tolist()
-        digest = hashlib.sha256(json.dumps([self.values.shape, *labels]).encode())
-        digest.update(np.nan_to_num(self.values, nan=np.inf).data)
-        return digest.hexdigest()
+        return digest_of([self.values.shape, *labels], self.values)
 
     def facts(self) -> dict[str, Any]:
         return {"variables": len(self.genes), "observations": len(self.names), "classes": self.classes.sizes}
