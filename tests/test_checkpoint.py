@@ -44,6 +44,7 @@ def test_every_saved_state_resumes(algorithm, tmp_path, monkeypatch):
         resumed = learn(data, algorithm=algorithm, checkpoint=tmp_path, device="cuda" if number == 10 else "cpu")
         assert resumed == expected
         tests_left.append(resumed.summary["tests"])
+    # An early state, since the late ones may have only variables without edges left, which need no test.
     assert tests_left[0] > tests_left[len(tests_left) // 4] > tests_left[-1] == 0
 
 
