@@ -3,7 +3,7 @@
 python benchmarks/projection.py [--only TEXT]
 
 Ranks meet after each request, so the imbalance is the sum of the slowest rank's times over the sum of the mean times,
-less one. Within an item, time is taken to be even. Single tests (shrinking, ties and orientation) are not replayed.
+less one. Within an item, time is taken to be even. Blanket shrinking, ties and orientation are not replayed.
 """
 
 import argparse
